@@ -1,0 +1,55 @@
+# The 50 tasks that the benchmark times: 20 firewall rules, 10 folders, 10 templates, 5 copies and 5 lines.
+- hosts: all
+  become: true
+  gather_facts: false
+  tasks:
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8000", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8001", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8002", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8003", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8004", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8005", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8006", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8007", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8008", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8009", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8010", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8011", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8012", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8013", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8014", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8015", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8016", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8017", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8018", jump: ACCEPT}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: "8019", jump: ACCEPT}
+    - file: {path: /srv/app0, state: directory, owner: www-data, mode: "0755"}
+    - file: {path: /srv/app1, state: directory, owner: www-data, mode: "0755"}
+    - file: {path: /srv/app2, state: directory, owner: www-data, mode: "0755"}
+    - file: {path: /srv/app3, state: directory, owner: www-data, mode: "0755"}
+    - file: {path: /srv/app4, state: directory, owner: www-data, mode: "0755"}
+    - file: {path: /srv/app5, state: directory, owner: www-data, mode: "0755"}
+    - file: {path: /srv/app6, state: directory, owner: www-data, mode: "0755"}
+    - file: {path: /srv/app7, state: directory, owner: www-data, mode: "0755"}
+    - file: {path: /srv/app8, state: directory, owner: www-data, mode: "0755"}
+    - file: {path: /srv/app9, state: directory, owner: www-data, mode: "0755"}
+    - {template: {src: app.conf.j2, dest: /srv/app0/app.conf, mode: "0644"}, vars: {number: 0}}
+    - {template: {src: app.conf.j2, dest: /srv/app1/app.conf, mode: "0644"}, vars: {number: 1}}
+    - {template: {src: app.conf.j2, dest: /srv/app2/app.conf, mode: "0644"}, vars: {number: 2}}
+    - {template: {src: app.conf.j2, dest: /srv/app3/app.conf, mode: "0644"}, vars: {number: 3}}
+    - {template: {src: app.conf.j2, dest: /srv/app4/app.conf, mode: "0644"}, vars: {number: 4}}
+    - {template: {src: app.conf.j2, dest: /srv/app5/app.conf, mode: "0644"}, vars: {number: 5}}
+    - {template: {src: app.conf.j2, dest: /srv/app6/app.conf, mode: "0644"}, vars: {number: 6}}
+    - {template: {src: app.conf.j2, dest: /srv/app7/app.conf, mode: "0644"}, vars: {number: 7}}
+    - {template: {src: app.conf.j2, dest: /srv/app8/app.conf, mode: "0644"}, vars: {number: 8}}
+    - {template: {src: app.conf.j2, dest: /srv/app9/app.conf, mode: "0644"}, vars: {number: 9}}
+    - copy: {src: notice, dest: /srv/app0/notice, mode: "0644"}
+    - copy: {src: notice, dest: /srv/app1/notice, mode: "0644"}
+    - copy: {src: notice, dest: /srv/app2/notice, mode: "0644"}
+    - copy: {src: notice, dest: /srv/app3/notice, mode: "0644"}
+    - copy: {src: notice, dest: /srv/app4/notice, mode: "0644"}
+    - lineinfile: {path: /srv/settings, regexp: ^key0=, line: key0=on, create: true}
+    - lineinfile: {path: /srv/settings, regexp: ^key1=, line: key1=on, create: true}
+    - lineinfile: {path: /srv/settings, regexp: ^key2=, line: key2=on, create: true}
+    - lineinfile: {path: /srv/settings, regexp: ^key3=, line: key3=on, create: true}
+    - lineinfile: {path: /srv/settings, regexp: ^key4=, line: key4=on, create: true}

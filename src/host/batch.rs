@@ -1,0 +1,162 @@
+//! Turns queued plans into one exchange, and the replies into a fate for each plan.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use super::key::{AnyChange, AnyState, Findings, Key};
+use super::view::Step;
+use super::{Effects, Reading};
+use crate::error::Error;
+use crate::remote::{Operation, Reply};
+
+#[derive(Clone, Debug)]
+pub enum Fate {
+    Written,
+    /// Together with its neighbours it changes nothing, so it was not sent.
+    Needless,
+    Failed(Error),
+    /// The host was no longer as it had been read.
+    Stale(Error),
+    /// An earlier plan failed or was stale.
+    NotSent,
+}
+
+pub struct Batch {
+    fates: Vec<Fate>,
+    /// Each write, and the plans that it carries out.
+    writes: Vec<(Operation, RangeInclusive<usize>)>,
+    /// Each fact's changes in order, with the plan that made them.
+    history: BTreeMap<Key, Vec<(usize, AnyChange)>>,
+}
+
+impl Batch {
+    pub fn new(plans: &[&Effects]) -> Batch {
+        let needless = needless_plans(plans);
+        let sent = || plans.iter().enumerate().filter(|(index, _)| !needless[*index]);
+        let steps: Vec<_> = sent().flat_map(|(index, plan)| plan.steps.iter().map(move |step| (index, step))).collect();
+        let mut writes = Vec::new();
+        let one_commit =
+            |a: &Step, b: &Step| matches!((a, b), (Step::Commit(a), Step::Commit(b)) if a.key.kind() == b.key.kind());
+        for run in steps.chunk_by(|a, b| one_commit(a.1, b.1)) {
+            let operations = match run[0].1 {
+                Step::Operation(operation) => vec![operation.clone()],
+                Step::Commit(first) => {
+                    let changes = run
+                        .iter()
+                        .filter_map(|(_, step)| if let Step::Commit(change) = step { Some(change) } else { None });
+                    first.key.commit_all(&net_changes(changes))
+                }
+            };
+            writes.extend(operations.into_iter().map(|operation| (operation, run[0].0..=run[run.len() - 1].0)));
+        }
+        let mut history: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for (index, change) in sent().flat_map(|(index, plan)| plan.changes.iter().map(move |change| (index, change))) {
+            history.entry(change.key.clone()).or_default().push((index, change.clone()));
+        }
+        let fates = needless.iter().map(|&needless| if needless { Fate::Needless } else { Fate::Written }).collect();
+        Batch { fates, writes, history }
+    }
+
+    pub fn writes(&self) -> impl ExactSizeIterator<Item = Operation> + '_ {
+        self.writes.iter().map(|(operation, _)| operation.clone())
+    }
+
+    /// The read that follows the writes in the same exchange.
+    pub fn confirmation(&self) -> Reading {
+        Reading::of(self.history.keys().cloned().collect())
+    }
+
+    /// The fate of each plan, from the replies to the writes and what the confirming read found.
+    pub fn judge(mut self, replies: &[Reply], findings: &Findings) -> Vec<Fate> {
+        let failure = self
+            .writes
+            .iter()
+            .zip(replies)
+            .find_map(|((_, plans), reply)| Some((plans, reply, reply.write_failure()?)));
+        let mut completed = self.fates.len();
+        if let Some((plans, reply, error)) = failure {
+            completed = *plans.start();
+            self.fates[completed..].fill(Fate::NotSent);
+            self.fates[completed] = if reply.is_stale() { Fate::Stale(error) } else { Fate::Failed(error) };
+        }
+        for (key, found) in findings {
+            // A fact that a failed or unsent plan touches has no state to be held against.
+            let Some(changes) =
+                self.history.get(key).filter(|changes| changes.iter().all(|(plan, _)| *plan < completed))
+            else {
+                continue;
+            };
+            if let Some((plan, error)) = mismatch(key, changes, found) {
+                self.fates[plan] = Fate::Failed(error);
+            }
+        }
+        self.fates
+    }
+}
+
+/// The plan that last set a field which is not as predicted.
+fn mismatch(key: &Key, changes: &[(usize, AnyChange)], found: &Result<AnyState, Error>) -> Option<(usize, Error)> {
+    let (last, change) = changes.last()?;
+    let difference = match found {
+        Ok(found) => key.shortfall(&change.after, found).into_iter().next()?,
+        Err(error) => return Some((*last, error.clone().within("cannot confirm the change"))),
+    };
+    let sets_field = |change: &AnyChange| {
+        key.shortfall(&change.after, &change.before).iter().any(|set| set.field == difference.field)
+    };
+    let owner = changes.iter().rev().find(|(_, change)| sets_field(change)).map_or(*last, |(plan, _)| *plan);
+    let message = format!(
+        "does not converge: {} should now be {}, but is {}",
+        difference.field, difference.predicted, difference.found
+    );
+    Some((owner, Error::new(message).hint("the write succeeded, so something on the host undid or ignored it")))
+}
+
+/// From each fact's first state to its last, in the order that the facts first appear.
+fn net_changes<'a>(changes: impl Iterator<Item = &'a AnyChange>) -> Vec<AnyChange> {
+    let (mut net, mut index_of) = (Vec::<AnyChange>::new(), BTreeMap::new());
+    for change in changes {
+        let index = *index_of.entry(&change.key).or_insert(net.len());
+        match net.get_mut(index) {
+            Some(earlier) => earlier.after = change.after.clone(),
+            None => net.push(change.clone()),
+        }
+    }
+    net.retain(|change| !change.is_nothing());
+    net
+}
+
+/// Plans that share facts form a group. A group is needless if it ends where it began and nothing that is sent lies within it.
+fn needless_plans(plans: &[&Effects]) -> Vec<bool> {
+    let mut parent: Vec<_> = (0..plans.len()).collect();
+    let root = |parent: &mut Vec<usize>, mut index: usize| {
+        while parent[index] != index {
+            parent[index] = parent[parent[index]];
+            index = parent[index];
+        }
+        index
+    };
+    let mut changed_by = BTreeMap::new();
+    for (index, plan) in plans.iter().enumerate() {
+        for key in plan.changes.iter().map(|change| &change.key).chain(&plan.relies_on) {
+            if let Some(&earlier) = changed_by.get(key) {
+                let (theirs, ours) = (root(&mut parent, earlier), root(&mut parent, index));
+                parent[theirs.max(ours)] = theirs.min(ours);
+            }
+        }
+        changed_by.extend(plan.changes.iter().map(|change| (&change.key, index)));
+    }
+    let mut groups: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    (0..plans.len()).for_each(|index| groups.entry(root(&mut parent, index)).or_default().push(index));
+    // A write that predicts no change, such as a touch, does something that the model does not hold.
+    let is_modelled = |plan: &Effects| !plan.reach_unknown && plan.changes.iter().any(|change| !change.is_nothing());
+    let (mut void, real): (Vec<_>, Vec<_>) = groups.into_values().partition(|group| {
+        group.iter().all(|&index| is_modelled(plans[index]))
+            && net_changes(group.iter().flat_map(|&index| &plans[index].changes)).is_empty()
+    });
+    let sent: std::collections::BTreeSet<_> = real.into_iter().flatten().collect();
+    void.retain(|group| sent.range(group[0]..group[group.len() - 1]).next().is_none());
+    let mut needless = vec![false; plans.len()];
+    void.into_iter().flatten().for_each(|index| needless[index] = true);
+    needless
+}

@@ -1,0 +1,121 @@
+//! A task's module and its arguments, in any of the ways that they are written.
+//!
+//! `key=value` text is split here, before it is rendered, so that no variable can add an argument.
+
+use crate::error::Result;
+use crate::source::Place;
+use crate::yaml::{Data, Node};
+
+/// Modules that take free text: the parameter that gets it, and the `key=` words that are options and not part of it.
+const FREE_FORM: [(&[&str], &str, &[&str]); 1] = [(
+    &["command", "shell", "raw", "script"],
+    "cmd",
+    &["creates", "removes", "chdir", "executable", "stdin", "stdin_add_newline", "strip_empty_ends"],
+)];
+
+#[derive(Debug)]
+pub struct Call {
+    /// The module's name as written.
+    pub module: String,
+    pub place: Place,
+    /// Mappings, or templates that yield one. Later ones win.
+    pub arguments: Vec<Node>,
+}
+
+impl Call {
+    pub(super) fn read(module: &Node, written: &Node, args: Option<&Node>) -> Result<Call> {
+        let name = module.text("a module's name")?;
+        let own = match written.data() {
+            Data::Map(_) => Some(written.clone()),
+            _ if written.is_null() => None,
+            Data::List(_) => {
+                return Err(written.error(format!("the arguments of `{name}` must be a mapping, not a list")));
+            }
+            _ => Some(split_text(&name, written)?),
+        };
+        Ok(Call {
+            module: name,
+            place: module.place().clone(),
+            arguments: args.cloned().into_iter().chain(own).collect(),
+        })
+    }
+
+    /// The key and value of an argument, if it is written out.
+    pub fn argument(&self, name: &str) -> Option<&(Node, Node)> {
+        self.arguments.iter().rev().find_map(|arguments| arguments.entry(name))
+    }
+}
+
+fn split_text(module: &str, written: &Node) -> Result<Node> {
+    let short = module.rsplit('.').next().unwrap_or(module);
+    let free_form = FREE_FORM.iter().find(|(modules, ..)| modules.contains(&short));
+    let (text, place) = (written.text("arguments")?, written.place());
+    let node = |text: &str| if written.is_dynamic() { Node::written(text, place) } else { Node::scalar(text, place) };
+    let (mut pairs, mut free, mut copied) = (Vec::new(), String::new(), 0);
+    for word in words(&text) {
+        let is_option = |key: &str| {
+            free_form.map_or(!key.is_empty() && !key.contains(['"', '\'', '(']), |form| form.2.contains(&key))
+        };
+        match text[word.clone()].split_once('=') {
+            Some((key, value)) if is_option(key) => pairs.push((node(key), node(&unquote(value)))),
+            _ => free.push_str(&text[if free.is_empty() { word.start } else { copied }..word.end]),
+        }
+        copied = word.end;
+    }
+    match free_form {
+        _ if free.is_empty() => {}
+        Some((_, parameter, _)) => {
+            // A here-document on the last line needs its line ending.
+            free.extend(text.ends_with('\n').then_some('\n'));
+            pairs.push((node(parameter), node(&free)));
+        }
+        None if pairs.is_empty() && free.starts_with("{{") => return Ok(written.clone()),
+        None => return Err(written.error(format!("`{module}` takes `name=value` arguments, and `{free}` is not one"))),
+    }
+    Ok(Node::mapping(pairs, place))
+}
+
+/// The stretches between blanks, where quotes and template tags hold a word together.
+pub fn words(text: &str) -> Vec<std::ops::Range<usize>> {
+    let (bytes, mut found) = (text.as_bytes(), Vec::new());
+    let (mut start, mut at) = (0, 0);
+    while at < bytes.len() {
+        let closer = |closer: &str| text[at + 1..].find(closer).map(|distance| at + distance + closer.len());
+        at = match bytes[at..] {
+            [b'\\', b'"' | b'\'' | b'\\', ..] => at + 1,
+            [b'{', b'{', ..] => closer("}}").unwrap_or(at),
+            [b'{', b'%', ..] => closer("%}").unwrap_or(at),
+            [quote @ (b'"' | b'\''), ..] => closing_quote(bytes, at, quote).unwrap_or(at),
+            [blank, ..] if blank.is_ascii_whitespace() => {
+                found.extend((start < at).then_some(start..at));
+                start = at + 1;
+                at
+            }
+            _ => at,
+        } + 1;
+    }
+    found.extend((start < bytes.len()).then_some(start..bytes.len()));
+    found
+}
+
+fn closing_quote(bytes: &[u8], open: usize, quote: u8) -> Option<usize> {
+    let mut in_tag = false;
+    (open + 1..bytes.len()).find(|&at| {
+        in_tag = (in_tag || bytes[at..].starts_with(b"{{")) && !bytes[at..].starts_with(b"}}");
+        bytes[at] == quote && bytes[at - 1] != b'\\' && !in_tag
+    })
+}
+
+/// Takes off enclosing quotes and reads Python's escapes.
+fn unquote(value: &str) -> String {
+    let mut rest =
+        ['"', '\''].iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(value);
+    let mut text = String::new();
+    while let Some((before, after)) = rest.split_once('\\') {
+        text.push_str(before);
+        let known = after.chars().next().and_then(|next| "ntr\\'\"".find(next));
+        text.push(known.map_or('\\', |index| b"\n\t\r\\'\""[index].into()));
+        rest = &after[usize::from(known.is_some())..];
+    }
+    text + rest
+}

@@ -1,0 +1,200 @@
+//! One login to one host, with the shells and LDAP sessions that run over it.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use super::process::Process;
+use super::shell::Shell;
+use super::ssh::{Session, SshClient};
+use super::{Become, Failure, Operation, Reply, SshTarget, ldap, relay};
+use crate::error::Error;
+
+/// Busy and idle shells each stay at this, since sshd allows ten channels on one connection.
+const MAX_SSH_SHELLS: usize = 4;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Target {
+    /// The controller, with the folder that relative paths start from.
+    Local(PathBuf),
+    Ssh(SshTarget),
+}
+
+/// Where a task's operations run, and as whom.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Route {
+    /// The host's name in the inventory.
+    pub host: Arc<str>,
+    pub target: Target,
+    pub escalation: Option<Become>,
+}
+
+type Links = HashMap<(Arc<str>, Target), Arc<Link>>;
+
+/// Every link of a run.
+pub struct Pool {
+    links: Mutex<Links>,
+    ssh: Arc<SshClient>,
+    forks: Arc<Semaphore>,
+}
+
+impl Pool {
+    /// At most `forks` exchanges are under way at once.
+    pub fn new(forks: usize) -> Pool {
+        let forks = Arc::new(Semaphore::new(forks.clamp(1, Semaphore::MAX_PERMITS)));
+        Pool { links: Mutex::default(), ssh: Arc::default(), forks }
+    }
+
+    /// The link for a route. It logs in when it is first used.
+    pub fn link(&self, route: &Route) -> Arc<Link> {
+        let shells = if matches!(route.target, Target::Ssh(_)) { MAX_SSH_SHELLS } else { Semaphore::MAX_PERMITS };
+        let open = || Link {
+            target: route.target.clone(),
+            ssh: self.ssh.clone(),
+            forks: self.forks.clone(),
+            busy: Semaphore::new(shells),
+            session: Default::default(),
+            idle: Mutex::default(),
+            directories: Default::default(),
+            writes: AtomicU64::new(0),
+            requests: AtomicU64::new(0),
+        };
+        self.links.lock().entry((route.host.clone(), route.target.clone())).or_insert_with(|| Arc::new(open())).clone()
+    }
+
+    /// Logs out everywhere, and returns how many requests each host was sent.
+    pub async fn close(&self) -> HashMap<Arc<str>, u64> {
+        let links: Vec<_> = self.links.lock().drain().collect();
+        futures_util::future::join_all(links.iter().map(|(_, link)| link.close())).await;
+        let mut requests = HashMap::new();
+        for ((host, _), link) in links {
+            *requests.entry(host).or_default() += link.requests.load(Ordering::Relaxed);
+        }
+        requests
+    }
+}
+
+type Directories = HashMap<(Option<Become>, Arc<ldap::Server>), crate::error::Result<ldap::Session>>;
+
+pub struct Link {
+    target: Target,
+    ssh: Arc<SshClient>,
+    forks: Arc<Semaphore>,
+    busy: Semaphore,
+    /// A refused login is remembered: trying again gets the controller's address blocked.
+    session: tokio::sync::Mutex<Option<Result<Arc<Session>, Error>>>,
+    idle: Mutex<Vec<(Option<Become>, Shell)>>,
+    directories: tokio::sync::Mutex<Directories>,
+    writes: AtomicU64,
+    requests: AtomicU64,
+}
+
+impl Link {
+    /// Counts the exchanges that wrote something, so that whoever caches reads can tell when another has.
+    pub fn writes(&self) -> u64 {
+        self.writes.load(Ordering::SeqCst)
+    }
+
+    /// Carries out the operations in order, with one reply for each. Consecutive scripts cost one round trip.
+    pub async fn exchange(&self, escalation: &Option<Become>, operations: &[Operation]) -> Result<Vec<Reply>, Failure> {
+        let _permits = (self.busy.acquire().await, self.forks.acquire().await);
+        let server_of = |operation: &'_ Operation| match operation {
+            Operation::Search(server, _) | Operation::Update(server, _) => Some(server.clone()),
+            _ => None,
+        };
+        let (mut replies, mut failed) = (Vec::with_capacity(operations.len()), false);
+        let runs: Vec<_> = operations
+            .chunk_by(|a, b| server_of(a) == server_of(b) && (server_of(a).is_none() || a.writes() == b.writes()))
+            .collect();
+        for run in runs {
+            let reads: Vec<_> = run.iter().filter(|operation| failed && !operation.writes()).cloned().collect();
+            let sent = if failed { &reads[..] } else { run };
+            let mut answers = match sent.first().map(server_of) {
+                None => Vec::new(),
+                Some(None) => self.in_shell(escalation, sent).await?,
+                Some(Some(server)) => self.in_directory(escalation, server, sent).await?,
+            }
+            .into_iter();
+            let skips_writes = failed;
+            for operation in run {
+                let reply =
+                    if skips_writes && operation.writes() { None } else { answers.next() }.unwrap_or(Reply::Skipped);
+                failed |= operation.writes() && reply.write_failure().is_some();
+                replies.push(reply);
+            }
+        }
+        self.writes.fetch_add(operations.iter().any(Operation::writes).into(), Ordering::SeqCst);
+        Ok(replies)
+    }
+
+    async fn in_shell(&self, escalation: &Option<Become>, operations: &[Operation]) -> Result<Vec<Reply>, Failure> {
+        let reused = self.idle.lock().extract_if(.., |(user, _)| user == escalation).next();
+        let mut shell = match reused {
+            Some((_, shell)) => shell,
+            None => Shell::new(self.start_sh(escalation).await?),
+        };
+        self.requests.fetch_add(1, Ordering::Relaxed);
+        let replies = shell.exchange(operations).await?;
+        let mut idle = self.idle.lock();
+        idle.insert(0, (escalation.clone(), shell));
+        idle.truncate(MAX_SSH_SHELLS);
+        Ok(replies)
+    }
+
+    async fn in_directory(
+        &self,
+        escalation: &Option<Become>,
+        server: Arc<ldap::Server>,
+        operations: &[Operation],
+    ) -> Result<Vec<Reply>, Failure> {
+        let mut directories = self.directories.lock().await;
+        let key = (escalation.clone(), server.clone());
+        // A server that was restarted has closed the old session.
+        let session = match directories.remove(&key).and_then(Result::ok).and_then(ldap::Session::if_open) {
+            Some(session) => Ok(session),
+            None => match relay::open(self.start_sh(escalation).await?, &server.address).await {
+                Ok(socket) => ldap::Session::bind(socket, &server).await,
+                Err(error) => Err(error),
+            },
+        };
+        self.requests.fetch_add(1, Ordering::Relaxed);
+        let replies = match &session {
+            Ok(session) => session.exchange(operations).await,
+            Err(error) => operations.iter().map(|_| Reply::Ldap(Err(error.clone()))).collect(),
+        };
+        directories.insert(key, session);
+        Ok(replies)
+    }
+
+    async fn start_sh(&self, escalation: &Option<Become>) -> Result<Process, Failure> {
+        let words = Become::shell_command(escalation.as_ref());
+        let target = match &self.target {
+            Target::Ssh(target) => target,
+            Target::Local(folder) => {
+                let refused = |error| Failure::Refused(Error::new(format!("cannot run {}: {error}", words[0])));
+                return Process::local(&words, folder).map_err(refused);
+            }
+        };
+        let session = {
+            let mut slot = self.session.lock().await;
+            match &*slot {
+                Some(known) => known.clone(),
+                None => slot.insert(self.ssh.log_in(target).await.map(Arc::new)).clone(),
+            }
+        };
+        session.map_err(Failure::Unreachable)?.start(&words.join(" ")).await.map_err(Failure::Unreachable)
+    }
+
+    /// Logs out. A later exchange logs in again.
+    pub async fn close(&self) {
+        self.idle.lock().clear();
+        self.directories.lock().await.clear();
+        if let Some(Ok(session)) = self.session.lock().await.take_if(|session| session.is_ok()) {
+            session.close().await;
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Reaching hosts: SSH and the local connection, become, the framed shell, and LDAP through a relay.
+//!
+//! Nothing here knows what the scripts and searches are for.
+
+mod escalation;
+pub mod ldap;
+mod link;
+mod operation;
+mod process;
+mod relay;
+mod script;
+mod shell;
+mod ssh;
+
+pub use escalation::Become;
+pub use link::{Link, Pool, Route, Target};
+pub use operation::{Failure, Operation, Output, Reply, STALE};
+pub use script::{Script, Word};
+pub use ssh::SshTarget;

@@ -1,0 +1,9 @@
+//! POSIX ACLs: read with getfacl, worked out here exactly as setfacl would, and written only where they differ.
+
+mod module;
+mod rules;
+mod tree;
+
+use super::Definition;
+
+pub const MODULES: &[Definition] = &[Definition::of::<module::AclModule>()];

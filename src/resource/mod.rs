@@ -1,0 +1,15 @@
+//! The modules: their parameters, canonical types, parsers and planners. Nothing here reaches a host.
+
+#[macro_use]
+pub mod parameters;
+
+pub mod acl;
+pub mod control;
+pub mod file;
+pub mod firewall;
+pub mod ldap;
+mod module;
+pub mod system;
+pub mod x509;
+
+pub use module::{Controller, Definition, Module, definitions, find};

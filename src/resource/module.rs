@@ -1,0 +1,75 @@
+//! What a module is, and the registry of them all.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use super::parameters::{Record, Schema};
+use super::{acl, control, file, firewall, ldap, system, x509};
+use crate::error::Result;
+use crate::host::Planner;
+use crate::template::value::Fields;
+use crate::template::{Scope, Value};
+
+/// A module is its typed parameters, and the way from them to a planner.
+pub trait Module: Record {
+    /// Full names. Each is also known by its last part.
+    const NAMES: &'static [&'static str];
+
+    /// False for a module that works on the controller alone.
+    const REACHES_HOST: bool = true;
+
+    /// Checks the parameters and gathers what is needed from the controller, before the host is looked at.
+    /// An error that first quotes a parameter's name, like "`mode` must be", is shown at that parameter.
+    fn prepare(self, controller: &Controller<'_>) -> Result<Planner>;
+}
+
+/// What a module may use on the controller.
+pub struct Controller<'a> {
+    pub scope: &'a Scope,
+    /// The task's `environment`.
+    pub environment: &'a Fields,
+    /// The seconds that the task's `async` allows it.
+    pub time_limit: Option<u64>,
+    /// The number of `-v` flags.
+    pub verbosity: u8,
+}
+
+pub struct Definition {
+    pub names: &'static [&'static str],
+    pub reaches_host: bool,
+    pub schema: fn() -> &'static Schema,
+    pub prepare: fn(&Value, &Controller<'_>) -> Result<Planner>,
+}
+
+impl Definition {
+    pub const fn of<M: Module>() -> Definition {
+        Definition {
+            names: M::NAMES,
+            reaches_host: M::REACHES_HOST,
+            schema: M::schema,
+            prepare: |arguments, controller| M::from_mapping(arguments)?.prepare(controller),
+        }
+    }
+
+    pub fn short_names(&self) -> impl Iterator<Item = &'static str> {
+        self.names.iter().map(|name| name.rsplit('.').next().unwrap_or(name))
+    }
+}
+
+pub fn definitions() -> impl Iterator<Item = &'static Definition> {
+    [acl::MODULES, control::MODULES, file::MODULES, firewall::MODULES, ldap::MODULES, system::MODULES, x509::MODULES]
+        .into_iter()
+        .flatten()
+}
+
+pub fn find(name: &str) -> Option<&'static Definition> {
+    static BY_NAME: LazyLock<HashMap<&str, &Definition>> = LazyLock::new(|| {
+        let named = |module: &'static Definition| {
+            module.short_names().chain(module.names.iter().copied()).map(move |name| (name, module))
+        };
+        definitions().flat_map(named).collect()
+    });
+    // Modules that have moved into collections are still found under these.
+    let short = ["ansible.builtin.", "ansible.legacy."].iter().find_map(|prefix| name.strip_prefix(prefix));
+    BY_NAME.get(short.unwrap_or(name)).copied()
+}

@@ -1,0 +1,51 @@
+//! Texts that must never be shown. Whoever learns one registers it, and the report masks it everywhere.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use parking_lot::RwLock;
+
+pub const MASK: &str = "********";
+
+/// Masking a shorter text would garble every message and give the secret away by doing so.
+const SHORTEST_MASKED: usize = 4;
+
+/// Longest first, so that a secret inside another does not leave the rest of that one readable.
+static KNOWN: RwLock<BTreeSet<(Reverse<usize>, String)>> = RwLock::new(BTreeSet::new());
+
+/// Has `text` masked in all later output, line by line, since a diff shows lines apart.
+pub fn register(text: &str) {
+    let lines = text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_MASKED);
+    KNOWN.write().extend(lines.map(|line| (Reverse(line.len()), line.to_owned())));
+}
+
+pub fn mask(text: &str) -> Cow<'_, str> {
+    KNOWN.read().iter().fold(Cow::Borrowed(text), |text, (_, secret)| match text.contains(secret) {
+        true => Cow::Owned(text.replace(secret, MASK)),
+        false => text,
+    })
+}
+
+/// A password or passphrase. It cannot be printed, and is masked should it come back in other text.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Secret(Arc<str>);
+
+impl Secret {
+    pub fn new(text: &str) -> Secret {
+        register(text);
+        Secret(text.into())
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(MASK)
+    }
+}

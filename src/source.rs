@@ -1,0 +1,94 @@
+//! The project's text files, and positions in them.
+
+use std::fmt;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// The largest playbook, inventory, variables file or template.
+pub const MAX_SOURCE_BYTES: u64 = 64 << 20;
+
+/// One text that the user wrote.
+#[derive(Debug)]
+pub struct Source {
+    pub path: PathBuf,
+    pub text: String,
+    /// Errors name the line but do not quote it.
+    pub confidential: bool,
+}
+
+impl Source {
+    pub fn new(path: impl Into<PathBuf>, text: &str) -> Arc<Source> {
+        Arc::new(Source { path: path.into(), text: text.trim_start_matches('\u{feff}').into(), confidential: false })
+    }
+
+    /// The bytes of a file, refused past [`MAX_SOURCE_BYTES`].
+    pub fn bytes_of(path: &Path) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        std::fs::File::open(path)?.take(MAX_SOURCE_BYTES + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > MAX_SOURCE_BYTES {
+            return Err(io::Error::other(format!("it is larger than {} MiB", MAX_SOURCE_BYTES >> 20)));
+        }
+        Ok(bytes)
+    }
+
+    pub fn read(path: &Path) -> io::Result<Arc<Source>> {
+        let bytes = Source::bytes_of(path)?;
+        let text = std::str::from_utf8(&bytes).map_err(|error| {
+            let line = memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count() + 1;
+            io::Error::other(format!("line {line} is not UTF-8 text; save the file as UTF-8"))
+        })?;
+        Ok(Source::new(path, text))
+    }
+
+    /// Each line without its ending and outer blanks.
+    pub fn lines(self: &Arc<Self>) -> impl Iterator<Item = (Place, &str)> {
+        let mut offset = 0;
+        self.text.split_inclusive('\n').enumerate().map(move |(index, line)| {
+            let start = offset + line.len() - line.trim_start().len();
+            offset += line.len();
+            let text = line.trim();
+            (Place { source: self.clone(), line: index + 1, bytes: start..start + text.len() }, text)
+        })
+    }
+
+    /// The line with this number, counted from 1.
+    pub fn line(self: &Arc<Self>, number: usize) -> Place {
+        let found = self.lines().nth(number.saturating_sub(1));
+        found.map_or_else(|| Place { source: self.clone(), line: number, bytes: 0..0 }, |(place, _)| place)
+    }
+}
+
+/// A stretch of a [`Source`].
+#[derive(Clone)]
+pub struct Place {
+    pub source: Arc<Source>,
+    pub line: usize,
+    pub bytes: Range<usize>,
+}
+
+impl Place {
+    /// Counted in characters, from 1.
+    pub fn column(&self) -> usize {
+        let before = self.source.text.get(..self.bytes.start).unwrap_or_default();
+        before.chars().rev().take_while(|&c| c != '\n').count() + 1
+    }
+
+    /// The folder that holds the file.
+    pub fn folder(&self) -> &Path {
+        self.source.path.parent().unwrap_or(Path::new(""))
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{}", self.source.path.display(), self.line, self.column())
+    }
+}
+
+impl fmt::Debug for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

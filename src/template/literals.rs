@@ -1,0 +1,54 @@
+//! Backslashes in the string literals of a playbook's expressions.
+
+use std::borrow::Cow;
+
+/// Doubles each backslash in a string inside `{{ }}`, where Ansible takes it literally: `'\1'` is two characters.
+/// In `{% %}` and in template files a backslash is an escape, as minijinja expects.
+pub fn protect_backslashes(source: &str) -> Cow<'_, str> {
+    if !source.contains('\\') {
+        return Cow::Borrowed(source);
+    }
+    let mut protected = String::with_capacity(source.len() + 8);
+    let mut rest = source;
+    while let Some(at) = rest.find('{') {
+        let (before, tag) = rest.split_at(at);
+        protected.push_str(before);
+        let length = match tag.as_bytes().get(1) {
+            Some(b'{') => {
+                rest = copy_expression(tag, &mut protected);
+                continue;
+            }
+            Some(b'#') => end_of(tag, "#}"),
+            Some(b'%') if tag[2..].trim_start_matches(['-', '+', ' ']).starts_with("raw") => end_of(tag, "endraw"),
+            Some(b'%') => end_of(tag, "%}"),
+            _ => 1,
+        };
+        protected.push_str(&tag[..length]);
+        rest = &tag[length..];
+    }
+    Cow::Owned(protected + rest)
+}
+
+fn end_of(text: &str, closer: &str) -> usize {
+    text.find(closer).map_or(text.len(), |at| at + closer.len())
+}
+
+/// Copies one `{{ }}` and returns what follows it.
+fn copy_expression<'a>(tag: &'a str, protected: &mut String) -> &'a str {
+    let (mut depth, mut quote, mut escaped) = (0usize, None, false);
+    for (at, c) in tag.char_indices() {
+        protected.push(c);
+        match (quote, c) {
+            (Some(_), '\\') => protected.push('\\'),
+            (Some(open), _) if c == open && escaped => protected.insert(protected.len() - 1, '\\'),
+            (Some(open), _) if c == open => quote = None,
+            (None, '\'' | '"') => quote = Some(c),
+            (None, '{') => depth += 1,
+            (None, '}') if depth == 1 => return &tag[at + 1..],
+            (None, '}') => depth -= 1,
+            _ => {}
+        }
+        escaped = c == '\\' && !escaped;
+    }
+    ""
+}

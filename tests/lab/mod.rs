@@ -1,0 +1,208 @@
+//! Starts throwaway hosts through the `hosts` script, and runs push against them or on this machine.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+pub const PUSH: &str = env!("CARGO_BIN_EXE_push");
+pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
+
+const PRELUDE: &str = "set -e
+start_slapd() {
+  chown openldap: /run/slapd
+  slapd -h 'ldap://127.0.0.1/ ldapi:///' -u openldap -g openldap -F /etc/ldap/slapd.d
+  until ldapwhoami -QY EXTERNAL -H ldapi:/// >/dev/null 2>&1; do sleep 0.05; done
+}
+";
+
+/// How a program ended, and what it printed.
+#[derive(Debug)]
+pub struct Finished {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Finished {
+    pub fn of(command: &mut Command) -> Finished {
+        let output = command.stdin(Stdio::null()).output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        assert!(!stderr.contains("panicked at"), "{stderr}");
+        Finished { code: output.status.code().unwrap_or(-1), stdout, stderr }
+    }
+
+    pub fn said(&self) -> String {
+        format!("{}{}", self.stdout, self.stderr)
+    }
+
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Finished {
+        assert_eq!(self.code, code, "{}", self.said());
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Finished {
+        assert!(self.said().contains(text), "`{text}` is not in:\n{}", self.said());
+        self
+    }
+
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Finished {
+        assert!(!self.said().contains(text), "`{text}` is in:\n{}", self.said());
+        self
+    }
+
+    /// One figure of a host's line in the recap.
+    #[track_caller]
+    pub fn count(&self, host: &str, name: &str) -> usize {
+        let line =
+            self.stdout.lines().find(|line| line.split_once(" : ").is_some_and(|(start, _)| start.trim() == host));
+        let figure = line
+            .and_then(|line| line.split(' ').find_map(|word| word.strip_prefix(name)?.strip_prefix('=')?.parse().ok()));
+        figure.unwrap_or_else(|| panic!("no {name} for {host} in:\n{}", self.said()))
+    }
+
+    /// How many requests a host was sent. The run needs `-v`.
+    #[track_caller]
+    pub fn requests(&self, host: &str) -> usize {
+        let count =
+            self.stdout.lines().find_map(|line| line.strip_prefix(&format!("requests to {host}: "))?.parse().ok());
+        count.unwrap_or_else(|| panic!("no requests for {host} in:\n{}", self.said()))
+    }
+}
+
+pub fn write_file(folder: &Path, name: &str, text: impl AsRef<[u8]>) {
+    let path = folder.join(name);
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(path, text).unwrap();
+}
+
+/// A playbook of these tasks, without facts.
+pub fn playbook(header: &str, tasks: &str) -> String {
+    let indented: String = tasks.lines().map(|line| format!("    {line}\n")).collect();
+    format!("- {}\n  gather_facts: false\n  tasks:\n{indented}", header.replace('\n', "\n  "))
+}
+
+/// A folder of files in which push runs on this machine.
+pub struct Project(tempfile::TempDir);
+
+impl Project {
+    pub fn with(files: &[(&str, &str)]) -> Project {
+        let project = Project(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, text)| write_file(project.path(), name, text));
+        project
+    }
+
+    /// One whose `play.yaml` has these tasks for localhost.
+    pub fn of_tasks(tasks: &str) -> Project {
+        Project::with(&[("play.yaml", &playbook("hosts: localhost", tasks))])
+    }
+
+    pub fn path(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path().join(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(PUSH);
+        command.current_dir(self.path()).env("HOME", self.path());
+        command
+    }
+
+    pub fn push(&self, arguments: &[&str]) -> Finished {
+        Finished::of(self.command().args(arguments))
+    }
+}
+
+/// Hosts `h1` to `hN`, which end when this is dropped.
+pub struct Fleet {
+    name: String,
+    /// Has `hosts.ini`, `key`, `known_hosts` and `ssh_config`. push runs here.
+    pub folder: PathBuf,
+}
+
+fn hosts() -> Command {
+    Command::new(Path::new(REPOSITORY).join("tests/lab/hosts"))
+}
+
+impl Fleet {
+    pub fn up(count: usize) -> Fleet {
+        Fleet::up_with(count, &[])
+    }
+
+    /// With settings of the `hosts` script, such as `SUITE`.
+    pub fn up_with(count: usize, settings: &[(&str, &str)]) -> Fleet {
+        static STARTED: AtomicUsize = AtomicUsize::new(0);
+        let name = format!("t{}x{}", std::process::id(), STARTED.fetch_add(1, Ordering::Relaxed));
+        let mut fleet = Fleet { name, folder: PathBuf::new() };
+        let started =
+            Finished::of(hosts().envs(settings.iter().copied()).args(["up", &fleet.name, &count.to_string()]));
+        assert_eq!(started.code, 0, "no test hosts; run the tests through tests/run\n{}", started.said());
+        fleet.folder = started.stdout.trim().into();
+        fleet
+    }
+
+    pub fn write(&self, name: &str, text: impl AsRef<[u8]>) {
+        write_file(&self.folder, name, text);
+    }
+
+    /// Writes `play.yaml`: these tasks for all hosts, as root.
+    pub fn write_tasks(&self, tasks: &str) {
+        self.write("play.yaml", playbook("hosts: all\nbecome: true", tasks));
+    }
+
+    /// A program on the controller's side of the fleet's network.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = hosts();
+        command.args(["run", &self.name, program]).current_dir(&self.folder).env("HOME", &self.folder);
+        command
+    }
+
+    pub fn push(&self, arguments: &[&str]) -> Finished {
+        Finished::of(self.command(PUSH).args(arguments))
+    }
+
+    /// Runs `play.yaml` on `hosts.ini`.
+    pub fn play(&self, flags: &[&str]) -> Finished {
+        self.push(&[&["-i", "hosts.ini", "play.yaml"], flags].concat())
+    }
+
+    /// Runs bash as root on a host, without SSH. `start_slapd` is defined.
+    pub fn try_on(&self, host: usize, script: &str) -> Finished {
+        Finished::of(hosts().args([
+            "enter",
+            &self.name,
+            &host.to_string(),
+            "bash",
+            "-c",
+            &format!("{PRELUDE}{script}"),
+        ]))
+    }
+
+    /// The output of a script that must succeed.
+    #[track_caller]
+    pub fn on(&self, host: usize, script: &str) -> String {
+        self.try_on(host, script).exits(0).stdout
+    }
+
+    /// All state that tasks manage, for telling whether a host has changed.
+    pub fn snapshot(&self, host: usize) -> String {
+        let script = r"
+            for tool in ip{,6}tables-{nft,legacy}-save; do $tool 2>/dev/null | grep -E '^-A|^:[^ ]+ (DROP|-)' | sed 's/ \[[0-9:]*\]$//'; done
+            getfacl -RPnp /srv
+            find /srv /etc /opt -type f -exec cksum {} + | sort -k3
+            find /srv /etc /opt -printf '%p %y %m %U %G %l\n' | sort
+            slapcat -n1 2>/dev/null || true";
+        self.on(host, script)
+    }
+}
+
+impl Drop for Fleet {
+    fn drop(&mut self) {
+        _ = hosts().args(["down", &self.name]).status();
+    }
+}

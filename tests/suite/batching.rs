@@ -1,0 +1,105 @@
+//! What a run costs, and that batching keeps the meaning of one task at a time.
+
+use crate::lab::{Fleet, Project};
+
+/// Puts a script in front of a tool on the first host.
+fn wrap_tool(fleet: &Fleet, tool: &str, script: &str) {
+    fleet.on(
+        1,
+        &format!("cat >/usr/local/bin/{tool} <<'END'\n#!/bin/sh\n{script}\nEND\nchmod +x /usr/local/bin/{tool}"),
+    );
+}
+
+#[test]
+fn an_unchanged_host_costs_one_login_and_one_request() {
+    let fleet = Fleet::up(1);
+    let tasks = (0..10).map(|n| {
+        format!(
+            "- file: {{path: /srv/{n}, state: directory, owner: www-data, mode: '0750'}}
+- acl: {{path: /srv/{n}, etype: group, entity: backup, permissions: rwX, state: present}}
+- copy: {{dest: /srv/{n}/a, content: '{n}', group: adm}}
+- lineinfile: {{path: /srv/{n}/b, line: x, create: true}}
+- iptables: {{chain: INPUT, protocol: tcp, destination_port: 80{n}, jump: ACCEPT}}\n"
+        )
+    });
+    fleet.write_tasks(&tasks.collect::<String>());
+    assert_eq!(fleet.play(&[]).exits(0).count("h1", "changed"), 50);
+    // sshd runs this for each session, and the client's port tells one login from another.
+    fleet.on(1, "echo 'echo \"$SSH_CONNECTION\" >>/tmp/logins' >/etc/ssh/sshrc");
+    let again = fleet.play(&["-v"]).exits(0);
+    assert_eq!((again.count("h1", "ok"), again.count("h1", "changed"), again.requests("h1")), (50, 0, 1));
+    assert_eq!(fleet.on(1, "wc -l </tmp/logins"), "1\n");
+}
+
+#[test]
+fn a_write_that_does_not_hold_fails_the_task_that_owns_the_field() {
+    let fleet = Fleet::up(1);
+    fleet.on(1, "touch /srv/a");
+    wrap_tool(&fleet, "chmod", "true");
+    fleet.write_tasks(
+        "- {name: mode, file: {path: /srv/a, mode: '0600'}}\n- {name: owner, file: {path: /srv/a, owner: daemon}}",
+    );
+    let run = fleet.play(&[]).exits(2).says("failed: [h1] mode").says("changed: [h1] owner");
+    run.says("does not converge: the mode of /srv/a should now be 0600, but is 0644");
+}
+
+#[test]
+fn an_edit_is_planned_again_when_someone_else_got_there_first() {
+    let fleet = Fleet::up(1);
+    fleet.on(1, "echo old >/srv/a");
+    wrap_tool(&fleet, "mktemp", "mkdir /tmp/once 2>/dev/null && echo theirs >>/srv/a; exec /usr/bin/mktemp \"$@\"");
+    fleet.write_tasks("- lineinfile: {path: /srv/a, line: ours}\n- lineinfile: {path: /srv/a, line: too}");
+    assert_eq!(fleet.play(&[]).exits(0).count("h1", "changed"), 2);
+    assert_eq!(fleet.on(1, "cat /srv/a; ls -A /srv"), "old\ntheirs\nours\ntoo\na\n");
+}
+
+#[test]
+fn tasks_after_a_failed_write_never_happened() {
+    let fleet = Fleet::up(1);
+    wrap_tool(&fleet, "mkdir", "echo no room >&2; exit 1");
+    fleet.write_tasks(
+        "- block:
+    - copy: {dest: /srv/before, content: x}
+    - file: {path: /srv/folder, state: directory}
+    - set_fact: {late: true}
+    - copy: {dest: /srv/after, content: x}
+  rescue:
+    - assert: {that: late is not defined}",
+    );
+    let run = fleet.play(&[]).exits(0).says("no room");
+    assert_eq!((run.count("h1", "changed"), run.count("h1", "rescued")), (1, 1));
+    assert_eq!(fleet.on(1, "ls /srv"), "before\n");
+}
+
+#[test]
+fn a_daemon_neither_holds_up_a_command_nor_prints_into_the_next() {
+    let tasks = "- shell: (sleep 0.2; echo late; sleep 3) & echo first; echo a >/dev/stderr; echo b >/dev/stderr
+  register: first
+- shell: cat; sleep 0.4; printf second
+  register: second
+- assert: {that: [first.stdout == 'first', first.stderr_lines | length == 2, second.stdout == 'second']}";
+    Project::of_tasks(tasks).push(&["play.yaml"]).exits(0);
+}
+
+#[test]
+fn check_mode_reports_what_derives_from_a_command_as_unknown() {
+    let tasks = "- {command: touch ran, register: said}
+- set_fact: {derived: '{{ said.stdout }}'}
+- copy: {dest: a, content: '{{ derived }}'}
+- lineinfile: {path: ran, line: x}
+- copy: {dest: b, content: known}";
+    let project = Project::of_tasks(tasks);
+    let run = project.push(&["play.yaml", "--check"]).exits(0).never_says("+ known");
+    assert_eq!((run.count("localhost", "skipped"), run.count("localhost", "changed")), (4, 1));
+    project.push(&["play.yaml", "--check", "--diff"]).says("+ known");
+    assert_eq!(std::fs::read_dir(project.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn no_host_runs_a_command_before_all_have_done_the_task_before() {
+    let tasks = "- shell: sleep {{ delay }}; echo one >>log\n- shell: echo two >>log";
+    let hosts = "a delay=0.3\nb delay=0\n[all:vars]\nansible_connection=local";
+    let project = Project::with(&[("hosts", hosts), ("play.yaml", &crate::lab::playbook("hosts: all", tasks))]);
+    project.push(&["-i", "hosts", "play.yaml"]).exits(0);
+    assert_eq!(project.read("log"), "one\none\ntwo\ntwo\n");
+}

@@ -1,0 +1,11 @@
+//! Tests of the built program, on this machine and on throwaway hosts.
+
+#[path = "../lab/mod.rs"]
+pub mod lab;
+
+mod batching;
+mod errors;
+mod examples;
+mod inventory;
+mod layers;
+mod logins;
