@@ -22,8 +22,10 @@ pub mod template;
 
 pub mod yaml;
 
+pub mod source;
+
+pub mod vault;
+
 pub mod error;
 
 pub mod secret;
-
-pub mod source;

@@ -49,3 +49,10 @@ impl fmt::Debug for Secret {
         f.write_str(MASK)
     }
 }
+
+/// Bytes that no one can predict.
+pub fn random_bytes<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    ring::rand::SecureRandom::fill(&ring::rand::SystemRandom::new(), &mut bytes).expect("the system has no randomness");
+    bytes
+}

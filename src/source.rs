@@ -20,7 +20,11 @@ pub struct Source {
 
 impl Source {
     pub fn new(path: impl Into<PathBuf>, text: &str) -> Arc<Source> {
-        Arc::new(Source { path: path.into(), text: text.trim_start_matches('\u{feff}').into(), confidential: false })
+        Arc::new(Source::plain(path.into(), text))
+    }
+
+    fn plain(path: PathBuf, text: &str) -> Source {
+        Source { path, text: text.trim_start_matches('\u{feff}').into(), confidential: false }
     }
 
     /// The bytes of a file, refused past [`MAX_SOURCE_BYTES`].
@@ -33,13 +37,16 @@ impl Source {
         Ok(bytes)
     }
 
+    /// A vault is decrypted, in memory.
     pub fn read(path: &Path) -> io::Result<Arc<Source>> {
         let bytes = Source::bytes_of(path)?;
+        let confidential = crate::vault::is_sealed(&bytes);
+        let bytes = crate::vault::open(bytes).map_err(io::Error::other)?;
         let text = std::str::from_utf8(&bytes).map_err(|error| {
             let line = memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count() + 1;
             io::Error::other(format!("line {line} is not UTF-8 text; save the file as UTF-8"))
         })?;
-        Ok(Source::new(path, text))
+        Ok(Arc::new(Source { confidential, ..Source::plain(path.into(), text) }))
     }
 
     /// Each line without its ending and outer blanks.

@@ -70,7 +70,5 @@ impl Stream {
 
 /// Text that nothing on a host prints by chance.
 pub fn random_marker() -> String {
-    let bytes: [u8; 12] =
-        ring::rand::generate(&ring::rand::SystemRandom::new()).expect("the system has no randomness").expose();
-    data_encoding::HEXLOWER.encode(&bytes)
+    data_encoding::HEXLOWER.encode(&crate::secret::random_bytes::<12>())
 }

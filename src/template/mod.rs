@@ -5,6 +5,7 @@
 
 mod compile;
 mod filters;
+pub mod json;
 mod literals;
 mod methods;
 mod operators;
