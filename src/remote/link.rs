@@ -109,12 +109,17 @@ impl Link {
         let (mut replies, mut failed) = (Vec::with_capacity(operations.len()), false);
         let runs: Vec<_> = operations
             .chunk_by(|a, b| server_of(a) == server_of(b) && (server_of(a).is_none() || a.writes() == b.writes()))
+            .flat_map(|run| run.chunk_by(|a, b| ![a, b].iter().any(|one| matches!(one, Operation::Transfer(_)))))
             .collect();
         for run in runs {
             let reads: Vec<_> = run.iter().filter(|operation| failed && !operation.writes()).cloned().collect();
             let sent = if failed { &reads[..] } else { run };
             let mut answers = match sent.first().map(server_of) {
                 None => Vec::new(),
+                Some(None) if let [Operation::Transfer(transfer)] = sent => {
+                    self.requests.fetch_add(1, Ordering::Relaxed);
+                    vec![transfer.run(self.start_sh(escalation).await?).await?]
+                }
                 Some(None) => self.in_shell(escalation, sent).await?,
                 Some(Some(server)) => self.in_directory(escalation, server, sent).await?,
             }

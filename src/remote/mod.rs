@@ -11,9 +11,11 @@ mod relay;
 mod script;
 mod shell;
 mod ssh;
+mod transfer;
 
 pub use escalation::Become;
 pub use link::{Link, Pool, Route, Target};
 pub use operation::{Failure, Operation, Output, Reply, STALE};
 pub use script::{Script, Word};
 pub use ssh::SshTarget;
+pub use transfer::Transfer;

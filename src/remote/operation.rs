@@ -18,6 +18,8 @@ pub enum Operation {
     Write(Script),
     /// Like a write, but its reach is unknown: it gets the user's locale and path, and may leave daemons behind.
     Run(Script),
+    /// A write whose content streams. It costs a request of its own.
+    Transfer(super::Transfer),
     Search(Arc<ldap::Server>, ldap::Search),
     /// Like a write, it is left out after a failure.
     Update(Arc<ldap::Server>, ldap::Update),
