@@ -45,6 +45,7 @@ impl Stage {
             .map(|node| u64::read(&scope.render(node)?).map_err(|error| error.at(node.place())));
         let controller = Controller {
             scope,
+            place: &call.place,
             environment: &environment(keywords, scope)?,
             time_limit: limit.transpose()?,
             verbosity: options.verbosity,

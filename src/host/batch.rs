@@ -25,6 +25,8 @@ pub struct Batch {
     fates: Vec<Fate>,
     /// Each write, and the plans that it carries out.
     writes: Vec<(Operation, RangeInclusive<usize>)>,
+    /// The plan from which on nothing is sent, and why.
+    refusal: Option<(usize, Error)>,
     /// Each fact's changes in order, with the plan that made them.
     history: BTreeMap<Key, Vec<(usize, AnyChange)>>,
 }
@@ -35,26 +37,13 @@ impl Batch {
         let sent = || plans.iter().enumerate().filter(|(index, _)| !needless[*index]);
         let steps: Vec<_> = sent().flat_map(|(index, plan)| plan.steps.iter().map(move |step| (index, step))).collect();
         let mut writes = Vec::new();
-        let one_commit =
-            |a: &Step, b: &Step| matches!((a, b), (Step::Commit(a), Step::Commit(b)) if a.key.kind() == b.key.kind());
-        for run in steps.chunk_by(|a, b| one_commit(a.1, b.1)) {
-            let operations = match run[0].1 {
-                Step::Operation(operation) => vec![operation.clone()],
-                Step::Commit(first) => {
-                    let changes = run
-                        .iter()
-                        .filter_map(|(_, step)| if let Step::Commit(change) = step { Some(change) } else { None });
-                    first.key.commit_all(&net_changes(changes))
-                }
-            };
-            writes.extend(operations.into_iter().map(|operation| (operation, run[0].0..=run[run.len() - 1].0)));
-        }
+        let refusal = runs(&steps).into_iter().try_for_each(|run| add_writes(run, &mut writes)).err();
         let mut history: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (index, change) in sent().flat_map(|(index, plan)| plan.changes.iter().map(move |change| (index, change))) {
             history.entry(change.key.clone()).or_default().push((index, change.clone()));
         }
         let fates = needless.iter().map(|&needless| if needless { Fate::Needless } else { Fate::Written }).collect();
-        Batch { fates, writes, history }
+        Batch { fates, writes, refusal, history }
     }
 
     pub fn writes(&self) -> impl ExactSizeIterator<Item = Operation> + '_ {
@@ -73,11 +62,14 @@ impl Batch {
             .iter()
             .zip(replies)
             .find_map(|((_, plans), reply)| Some((plans, reply, reply.write_failure()?)));
+        let failure = failure.map(|(plans, reply, error)| {
+            (*plans.start(), if reply.is_stale() { Fate::Stale(error) } else { Fate::Failed(error) })
+        });
         let mut completed = self.fates.len();
-        if let Some((plans, reply, error)) = failure {
-            completed = *plans.start();
+        if let Some((plan, fate)) = failure.or(self.refusal.map(|(plan, error)| (plan, Fate::Failed(error)))) {
+            completed = plan;
             self.fates[completed..].fill(Fate::NotSent);
-            self.fates[completed] = if reply.is_stale() { Fate::Stale(error) } else { Fate::Failed(error) };
+            self.fates[completed] = fate;
         }
         for (key, found) in findings {
             // A fact that a failed or unsent plan touches has no state to be held against.
@@ -92,6 +84,45 @@ impl Batch {
         }
         self.fates
     }
+}
+
+type Numbered<'a> = (usize, &'a Step);
+
+/// Splits the steps into single operations, and stretches that share a commit.
+fn runs<'a>(steps: &'a [Numbered<'a>]) -> Vec<&'a [Numbered<'a>]> {
+    let mut kind = None;
+    let shares_commit = |(_, a): &Numbered<'_>, (_, b): &Numbered<'_>| {
+        kind = match a {
+            Step::Commit(change) => Some(change.key.kind()),
+            Step::AfterCommit(_) => kind,
+            Step::Operation(_) => None,
+        };
+        match b {
+            Step::Commit(change) => kind == Some(change.key.kind()),
+            Step::AfterCommit(_) => kind.is_some(),
+            Step::Operation(_) => false,
+        }
+    };
+    steps.chunk_by(shares_commit).collect()
+}
+
+fn add_writes(
+    run: &[Numbered<'_>],
+    writes: &mut Vec<(Operation, RangeInclusive<usize>)>,
+) -> Result<(), (usize, Error)> {
+    let plans = run[0].0..=run[run.len() - 1].0;
+    if let Step::Commit(first) = run[0].1 {
+        let changes =
+            run.iter().filter_map(|(_, step)| if let Step::Commit(change) = step { Some(change) } else { None });
+        let operations = first.key.commit_all(&net_changes(changes)).map_err(|error| (run[0].0, error))?;
+        writes.extend(operations.into_iter().map(|operation| (operation, plans.clone())));
+    }
+    for (plan, step) in run {
+        if let Step::Operation(operation) | Step::AfterCommit(operation) = step {
+            writes.push((operation.clone(), *plan..=*plan));
+        }
+    }
+    Ok(())
 }
 
 /// The plan that last set a field which is not as predicted.

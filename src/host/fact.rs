@@ -28,6 +28,11 @@ pub trait Fact: Clone + Ord + Debug + Send + Sync + 'static {
     fn commit(_changes: &[Change<Self>]) -> Vec<Operation> {
         Vec::new()
     }
+
+    /// Refuses a net result that no single task could judge. Nothing of it is sent, and check mode fails too.
+    fn vet(_changes: &[Change<Self>]) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub struct Change<F: Fact> {

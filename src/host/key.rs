@@ -36,7 +36,7 @@ pub trait AnyFact: Any + Debug + Send + Sync {
     fn shortfall(&self, predicted: &AnyState, found: &AnyState) -> Vec<Difference>;
     /// These two concern all of `keys` or `changes`, which are of this fact's kind.
     fn probe_all(&self, keys: &[Key]) -> Vec<AnyProbe>;
-    fn commit_all(&self, changes: &[AnyChange]) -> Vec<Operation>;
+    fn commit_all(&self, changes: &[AnyChange]) -> Result<Vec<Operation>>;
 }
 
 pub fn typed<F: Fact>(state: &AnyState) -> &F::State {
@@ -78,12 +78,13 @@ impl<F: Fact> AnyFact for F {
         F::probes(&facts).into_iter().map(erase).collect()
     }
 
-    fn commit_all(&self, changes: &[AnyChange]) -> Vec<Operation> {
+    fn commit_all(&self, changes: &[AnyChange]) -> Result<Vec<Operation>> {
         let restore = |change: &AnyChange| {
             let (before, after) = (typed::<F>(&change.before).clone(), typed::<F>(&change.after).clone());
             Some(Change { fact: change.key.fact::<F>()?.clone(), before, after })
         };
-        F::commit(&changes.iter().filter_map(restore).collect::<Vec<_>>())
+        let changes: Vec<_> = changes.iter().filter_map(restore).collect();
+        F::vet(&changes).map(|()| F::commit(&changes))
     }
 }
 

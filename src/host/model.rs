@@ -32,6 +32,7 @@ pub struct Model {
     pub(super) found: BTreeMap<Key, Result<AnyState>>,
     pub(super) wanted: BTreeSet<Key>,
     pub(super) answers: Vec<(Site, Inquiry, AnyState)>,
+    pub(super) claims: BTreeMap<String, (u64, crate::source::Place)>,
 }
 
 impl Model {

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock};
 use super::key::{AnyChange, Key, typed};
 use super::{Diff, Fact, Inquiry, Mode, Model, Planned, Predictions, Question, Site, Stop};
 use crate::remote::{Operation, Script};
+use crate::source::Place;
 
 pub struct Host<'a> {
     pub(super) model: &'a mut Model,
@@ -30,6 +31,8 @@ pub(super) enum Step {
     Operation(Operation),
     /// Its writes come from [`Fact::commit`].
     Commit(AnyChange),
+    /// Goes after the commit that it stands in, which it does not split.
+    AfterCommit(Operation),
 }
 
 impl Effects {
@@ -110,6 +113,27 @@ impl Host<'_> {
             self.predict(fact, before, after);
             self.effects.steps.extend(self.effects.changes.last().cloned().map(Step::Commit));
         }
+    }
+
+    /// The writes that `plan` queues wait for the commit of this task and its neighbours, and are dropped if that fails.
+    pub fn after_commit<T>(&mut self, plan: impl FnOnce(&mut Self) -> Planned<T>) -> Planned<T> {
+        let start = self.effects.steps.len();
+        let planned = plan(self)?;
+        for step in &mut self.effects.steps[start..] {
+            if let Step::Operation(operation) = step {
+                *step = Step::AfterCommit(operation.clone());
+            }
+        }
+        Ok(planned)
+    }
+
+    /// Records that the task at `place` wants `object` to be `content`. Returns the place of one that wanted otherwise.
+    pub fn claim(&mut self, object: String, content: u64, place: &Place) -> Option<Place> {
+        if self.mode.preview {
+            return None;
+        }
+        let (claimed, by) = self.model.claims.entry(object).or_insert_with(|| (content, place.clone()));
+        (*claimed != content).then(|| by.clone())
     }
 
     /// Queues a script whose effects are all predicted.

@@ -109,6 +109,7 @@ impl Link {
         let (mut replies, mut failed) = (Vec::with_capacity(operations.len()), false);
         let runs: Vec<_> = operations
             .chunk_by(|a, b| server_of(a) == server_of(b) && (server_of(a).is_none() || a.writes() == b.writes()))
+            .flat_map(|run| run.chunk_by(|a, b| ![a, b].iter().any(|one| matches!(one, Operation::Guarded(_)))))
             .flat_map(|run| run.chunk_by(|a, b| ![a, b].iter().any(|one| matches!(one, Operation::Transfer(_)))))
             .collect();
         for run in runs {
@@ -120,6 +121,10 @@ impl Link {
                     self.requests.fetch_add(1, Ordering::Relaxed);
                     vec![transfer.run(self.start_sh(escalation).await?).await?]
                 }
+                Some(None) if let [Operation::Guarded(guarded)] = sent => match self.target {
+                    Target::Local(_) => self.in_shell(escalation, &[Operation::Write(guarded.unguarded())]).await?,
+                    _ => vec![guarded.carry_out(self, escalation).await?],
+                },
                 Some(None) => self.in_shell(escalation, sent).await?,
                 Some(Some(server)) => self.in_directory(escalation, server, sent).await?,
             }
@@ -136,7 +141,17 @@ impl Link {
         Ok(replies)
     }
 
-    async fn in_shell(&self, escalation: &Option<Become>, operations: &[Operation]) -> Result<Vec<Reply>, Failure> {
+    /// A link to the same host that shares no connection with this one.
+    pub(super) fn another(&self) -> Arc<Link> {
+        let pool = Pool { ssh: self.ssh.clone(), ..Pool::new(1) };
+        pool.link(&Route { host: "".into(), target: self.target.clone(), escalation: None })
+    }
+
+    pub(super) async fn in_shell(
+        &self,
+        escalation: &Option<Become>,
+        operations: &[Operation],
+    ) -> Result<Vec<Reply>, Failure> {
         let reused = self.idle.lock().extract_if(.., |(user, _)| user == escalation).next();
         let mut shell = match reused {
             Some((_, shell)) => shell,

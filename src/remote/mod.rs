@@ -3,6 +3,7 @@
 //! Nothing here knows what the scripts and searches are for.
 
 mod escalation;
+mod guard;
 pub mod ldap;
 mod link;
 mod operation;
@@ -14,6 +15,7 @@ mod ssh;
 mod transfer;
 
 pub use escalation::Become;
+pub use guard::Guarded;
 pub use link::{Link, Pool, Route, Target};
 pub use operation::{Failure, Operation, Output, Reply, STALE};
 pub use script::{Script, Word};

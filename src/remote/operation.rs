@@ -20,6 +20,8 @@ pub enum Operation {
     Run(Script),
     /// A write whose content streams. It costs a request of its own.
     Transfer(super::Transfer),
+    /// A write that stands only once a new login has confirmed it.
+    Guarded(Arc<super::Guarded>),
     Search(Arc<ldap::Server>, ldap::Search),
     /// Like a write, it is left out after a failure.
     Update(Arc<ldap::Server>, ldap::Update),

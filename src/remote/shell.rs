@@ -93,7 +93,9 @@ impl Shell {
                     sh!("if [ $_failed = 0 ]; then (set -e; {}\n); _failed=$?; _end $_failed; else _end -; fi", script)
                 }
                 Operation::Run(script) => self.isolated(script),
-                Operation::Transfer(_) | Operation::Search(..) | Operation::Update(..) => sh!("_end -"),
+                Operation::Transfer(_) | Operation::Guarded(_) | Operation::Search(..) | Operation::Update(..) => {
+                    sh!("_end -")
+                }
             });
         }
         request.then(sh!("} </dev/null\n"));

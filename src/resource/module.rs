@@ -26,6 +26,8 @@ pub trait Module: Record {
 /// What a module may use on the controller.
 pub struct Controller<'a> {
     pub scope: &'a Scope,
+    /// Where the task is written.
+    pub place: &'a crate::source::Place,
     /// The task's `environment`.
     pub environment: &'a Fields,
     /// The seconds that the task's `async` allows it.
