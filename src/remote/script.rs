@@ -12,7 +12,7 @@ macro_rules! sh {
     };
 }
 
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Script {
     text: Vec<u8>,
     /// No shell word can hold a NUL, so such a script is refused when it is sent.

@@ -4,6 +4,7 @@
 pub mod lab;
 
 mod batching;
+mod certificates;
 mod errors;
 mod examples;
 mod inventory;

@@ -119,7 +119,7 @@ pub(super) fn link(host: &mut Host<'_>, at: &Located, target: &Path) -> Planned<
     Ok(born)
 }
 
-pub(super) fn remove(host: &mut Host<'_>, target: &Located) -> Planned<()> {
+pub fn remove(host: &mut Host<'_>, target: &Located) -> Planned<()> {
     let Some(inode) = &target.inode else { return Ok(()) };
     if target.path.parent().is_none() {
         bail!("the root folder cannot be removed");

@@ -11,7 +11,7 @@ pub mod permissions;
 
 pub use attributes::Attributes;
 pub use contents::{Body, Digest, read, want_text};
-pub use edit::{Content, WriteOptions, install, make_folders, write};
+pub use edit::{Content, WriteOptions, install, make_folders, remove, write};
 pub use inode::{Entry, Inode, Kind, parse_getfacl};
 pub use mode::Mode;
 pub use modules::MODULES;
