@@ -7,6 +7,8 @@ mod batching;
 mod certificates;
 mod errors;
 mod examples;
+mod firewall;
+mod firewall_spellings;
 mod inventory;
 mod layers;
 mod logins;

@@ -1,168 +1,181 @@
-//! A table as iptables-save prints it, and the edit that leads from one state to another.
+//! A table as a fact of the host.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
+use rpds::RedBlackTreeMapSync;
 
-use super::Family;
-use super::rule::Rule;
-use crate::bail;
-use crate::error::Result;
-use crate::host::{Change, Difference, Fact, Probe};
-use crate::remote::{Operation, Script};
-use crate::sh;
+use super::boot::BootState;
+use super::chain::{Chain, rule_line};
+use super::commit::{self, Settings};
+use super::rule::Origin;
+use super::rules_file::{Command, Section};
+use super::{Family, Rule, RulesFile, edit};
+use crate::error::{Error, Result};
+use crate::host::{Change, Diff, Difference, Fact, Host, Probe};
+use crate::remote::{Operation, Output};
+use crate::{bail, sh};
 
 choices! {
     pub enum TableName { Filter = "filter", Nat = "nat", Mangle = "mangle", Raw = "raw", Security = "security" }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Table(pub Family, pub TableName);
-
-pub type Chains = Arc<BTreeMap<String, Chain>>;
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Chain {
-    /// Only a built-in chain has one.
-    pub policy: Option<String>,
-    pub rules: Vec<Arc<Rule>>,
-}
-
-impl Chain {
-    pub fn lines(&self, name: &str) -> Vec<String> {
-        let head = self.policy.as_ref().map_or(format!("-N {name}"), |policy| format!("-P {name} {policy}"));
-        [head].into_iter().chain(self.rules.iter().map(|rule| format!("-A {name} {rule}"))).collect()
-    }
-}
-
-impl Table {
-    pub fn tool(self) -> &'static str {
-        if self.0 == Family::V4 { "iptables" } else { "ip6tables" }
-    }
+impl TableName {
+    pub const ALL: [TableName; 5] = [Self::Filter, Self::Nat, Self::Mangle, Self::Raw, Self::Security];
 
     /// These exist, empty and accepting, even where iptables-save leaves the table out.
-    fn built_in_chains(self) -> &'static [&'static str] {
-        match self.1 {
+    pub fn built_in_chains(self) -> &'static [&'static str] {
+        match self {
             TableName::Filter | TableName::Security => &["INPUT", "FORWARD", "OUTPUT"],
             TableName::Nat => &["PREROUTING", "INPUT", "OUTPUT", "POSTROUTING"],
             TableName::Mangle => &["PREROUTING", "INPUT", "FORWARD", "OUTPUT", "POSTROUTING"],
             TableName::Raw => &["PREROUTING", "OUTPUT"],
         }
     }
+}
 
-    fn parse(self, dump: &str) -> Result<Chains> {
-        if dump.contains(&format!("# Table `{}' is incompatible", self.1)) {
-            bail!("the {} table has nftables rules that {} cannot show", self.1, self.tool());
-        }
-        let accepting = Chain { policy: Some("ACCEPT".into()), rules: Vec::new() };
-        let mut chains: BTreeMap<_, _> =
-            self.built_in_chains().iter().map(|&name| (name.to_owned(), accepting.clone())).collect();
-        let heading = format!("*{}", self.1);
-        for line in dump.lines().skip_while(|line| *line != heading).skip(1).take_while(|line| *line != "COMMIT") {
-            match &saved_words(line)[..] {
-                [name, policy, ..] if let Some(name) = name.strip_prefix(':') => {
-                    chains.entry(name.into()).or_default().policy = Some(policy.clone()).filter(|policy| policy != "-");
-                }
-                [append, name, words @ ..] if append == "-A" => {
-                    chains.entry(name.clone()).or_default().rules.push(Arc::new(Rule::parse(words, self.0)?));
-                }
-                _ => bail!("cannot understand this line of {}-save: {line}", self.tool()),
-            }
-        }
-        Ok(Arc::new(chains))
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Table(pub Family, pub TableName);
+
+pub type Chains = RedBlackTreeMapSync<String, Chain>;
+
+#[derive(Clone)]
+pub struct Contents {
+    pub chains: Chains,
+    /// iptables-save prints it.
+    pub in_use: bool,
+    /// Those of the last task that changed it.
+    pub settings: Settings,
+    /// What the boot file will hold, if a task changes that.
+    pub boot: Option<Arc<BootState>>,
+}
+
+impl PartialEq for Contents {
+    fn eq(&self, other: &Contents) -> bool {
+        self.boot.as_ref().map(Arc::as_ptr) == other.boot.as_ref().map(Arc::as_ptr)
+            && self.chains.size() == other.chains.size()
+            && self.chains.iter().eq(other.chains.iter())
     }
 }
 
-/// iptables-save's quoting: double quotes, with a backslash before whatever needs one.
-fn saved_words(line: &str) -> Vec<String> {
-    let (mut words, mut quoted, mut characters) = (vec![String::new()], false, line.chars());
-    while let (Some(character), Some(word)) = (characters.next(), words.last_mut()) {
-        match character {
-            '"' => quoted = !quoted,
-            '\\' if quoted => word.extend(characters.next()),
-            ' ' if !quoted => words.push(String::new()),
-            _ => word.push(character),
-        }
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} -t {}", self.0.tool(), self.1)
     }
-    words
+}
+
+impl Table {
+    pub fn change(self, host: &mut Host<'_>, before: Contents, chains: Chains, settings: &Settings) {
+        let after = Contents { chains, in_use: true, settings: settings.clone(), boot: before.boot.clone() };
+        host.set(self, before, after);
+    }
+
+    /// The lines that differ in one chain, with their context.
+    pub fn diff(self, name: &str, before: Option<&Chain>, after: Option<&Chain>) -> Diff {
+        if before == after {
+            return Diff::new(self);
+        }
+        let mut shown = after.map(|chain| chain.lines(name)).unwrap_or_default();
+        let old = before.map(|chain| chain.lines(name)).unwrap_or_default();
+        // A rule that stays is shown as the host spells it.
+        before.zip(after).into_iter().flat_map(|(a, b)| edit::kept(a, b)).for_each(|(from, to)| {
+            shown[to + 1].clone_from(&old[from + 1]);
+        });
+        Diff::new(self).compare(&old, &shown, 2)
+    }
+
+    /// The chains of a section that has only declarations and `-A` lines, none of which is looked into.
+    pub fn chains_of(self, section: Option<&Section<'_>>) -> Chains {
+        let mut listed: BTreeMap<&str, (Option<&str>, Vec<Arc<Rule>>)> =
+            self.1.built_in_chains().iter().map(|name| (*name, (Some("ACCEPT"), Vec::new()))).collect();
+        for line in section.iter().flat_map(|section| &section.lines) {
+            let (policy, rules) = listed.entry(line.chain).or_default();
+            match line.command {
+                Command::Declare(given) => *policy = given.or(*policy),
+                Command::Append { rule, .. } => rules.push(Arc::new(Rule::saved(rule, self.0))),
+                Command::Insert { rule, number } => {
+                    rules.insert(number.saturating_sub(1).min(rules.len()), Arc::new(Rule::saved(rule, self.0)));
+                }
+                Command::Flush => rules.clear(),
+            }
+        }
+        let chains = listed.into_iter();
+        chains.map(|(name, (policy, rules))| (name.into(), Chain::new(policy.map(Into::into), rules))).collect()
+    }
+
+    fn contents(self, dump: &RulesFile<'_>, incompatible: &[&str]) -> Result<Contents> {
+        if incompatible.iter().any(|line| line.contains(&format!("`{}'", self.1))) {
+            let error = format!("{}-save calls the {} table incompatible", self.0.tool(), self.1);
+            return Err(
+                Error::new(error).hint("it has nftables rules that iptables cannot show; see `nft list ruleset`")
+            );
+        }
+        let section = dump.section(self.1);
+        Ok(Contents {
+            chains: self.chains_of(section),
+            in_use: section.is_some(),
+            settings: Settings::default(),
+            boot: None,
+        })
+    }
+}
+
+fn read_dump(tables: &[Table], output: &Output) -> Result<Vec<Result<Contents>>> {
+    let tool = tables[0].0.tool();
+    if output.status == 127 {
+        bail!("the host has no {tool}-save; install iptables");
+    }
+    let text = output.success().map_err(|error| error.hint("reading rules needs root"))?.to_str_lossy();
+    let dump = RulesFile::parse(&text).map_err(|error| error.within(format_args!("cannot understand {tool}-save")))?;
+    let incompatible: Vec<_> = text.lines().filter(|line| line.starts_with("# Table `")).collect();
+    Ok(tables.iter().map(|table| table.contents(&dump, &incompatible)).collect())
 }
 
 impl Fact for Table {
-    type State = Chains;
+    type State = Contents;
 
     fn probes(tables: &[Table]) -> Vec<Probe<Table>> {
         let probe = |tables: &[Table]| {
-            Probe::shell(tables, [sh!("{}-save", tables[0].tool())], |tables, [output]| {
-                let dump = output.success()?.to_str_lossy();
-                Ok(tables.iter().map(|table| table.parse(&dump)).collect())
-            })
+            Probe::shell(tables, [sh!("{}-save", tables[0].0.tool())], |tables, [output]| read_dump(tables, &output))
         };
         tables.chunk_by(|a, b| a.0 == b.0).map(probe).collect()
     }
 
-    /// Rules that others have added since are no fault of ours.
-    fn differences(&self, predicted: &Chains, found: &Chains) -> Vec<Difference> {
+    /// Only the rules that we wrote are looked for, in their order: others may have added and removed theirs since.
+    fn differences(&self, predicted: &Contents, found: &Contents) -> Vec<Difference> {
         let mut differences = Vec::new();
-        for (name, chain) in predicted.iter() {
-            let found = found.get(name).cloned().unwrap_or_default();
-            let policy = |chain: &Chain| chain.policy.clone().unwrap_or_default();
-            differences.extend(Difference::between(
-                format_args!("the policy of {name}"),
-                policy(chain),
-                policy(&found),
-            ));
-            let missing = chain.rules.iter().filter(|rule| !found.rules.contains(rule));
-            differences.extend(
-                missing.filter_map(|rule| Difference::between(format_args!("`-A {name} {rule}`"), "present", "absent")),
-            );
+        for (name, chain) in &predicted.chains {
+            let found = found.chains.get(name).cloned().unwrap_or_default();
+            let [wanted, policy] = [chain, &found].map(|chain| chain.policy.as_deref().unwrap_or_default());
+            differences.extend(Difference::between(format_args!("the policy of {name}"), wanted, policy));
+            let mut previous = None;
+            for rule in chain.rules().filter(|rule| rule.origin == Origin::Typed) {
+                let slots = found.slots_of(rule);
+                let next = slots.iter().copied().filter(|slot| Some(*slot) > previous).min();
+                previous = next.or(previous);
+                if next.is_none() {
+                    let state = if slots.is_empty() { "absent" } else { "out of order" };
+                    differences.extend(Difference::between(
+                        format_args!("`{}`", rule_line(name, rule)),
+                        "present",
+                        state,
+                    ));
+                }
+            }
         }
         differences
     }
 
-    fn commit(changes: &[Change<Table>]) -> Vec<Operation> {
-        let restore = |change: &Change<Table>| {
-            let input = format!("*{}\n{}COMMIT\n", change.fact.1, edit(&change.before, &change.after));
-            Operation::Write(sh!(
-                "{} | {}-restore -w 30 --noflush",
-                Script::printing(input.as_bytes()),
-                change.fact.tool()
-            ))
-        };
-        changes.iter().map(restore).collect()
+    fn vet(changes: &[Change<Table>]) -> Result<()> {
+        changes.iter().map(|change| &change.after).try_for_each(|after| match &after.boot {
+            Some(boot) => boot.vet(&after.chains, after.settings.guard.is_some()),
+            None => Ok(()),
+        })
     }
-}
 
-/// Rules that stay are not named, and so keep their counters.
-fn edit(before: &Chains, after: &Chains) -> String {
-    let mut lines: Vec<_> =
-        after.keys().filter(|name| !before.contains_key(*name)).map(|name| format!("-N {name}")).collect();
-    for (name, new) in after.iter() {
-        let old = before.get(name).cloned().unwrap_or_default();
-        lines
-            .extend(new.policy.iter().filter(|_| new.policy != old.policy).map(|policy| format!("-P {name} {policy}")));
-        let [old_lines, new_lines] =
-            [&old, new].map(|chain| chain.rules.iter().map(ToString::to_string).collect::<Vec<_>>());
-        let edits = similar::capture_diff_slices(similar::Algorithm::Myers, &old_lines, &new_lines);
-        let changes: Vec<_> = edits.iter().flat_map(|edit| edit.iter_changes(&old_lines, &new_lines)).collect();
-        let (mut length, removed) = (old_lines.len(), changes.iter().filter(|change| change.new_index().is_none()));
-        for change in removed {
-            lines.push(format!("-D {name} {}", change.value()));
-            length -= 1;
-        }
-        for (change, index) in changes
-            .iter()
-            .filter(|change| change.old_index().is_none())
-            .filter_map(|change| Some((change, change.new_index()?)))
-        {
-            lines.push(if index == length {
-                format!("-A {name} {}", change.value())
-            } else {
-                format!("-I {name} {} {}", index + 1, change.value())
-            });
-            length += 1;
-        }
+    fn commit(changes: &[Change<Table>]) -> Vec<Operation> {
+        commit::operation(changes).into_iter().collect()
     }
-    lines.extend(before.keys().filter(|name| !after.contains_key(*name)).map(|name| format!("-X {name}")));
-    lines.iter().map(|line| format!("{line}\n")).collect()
 }
