@@ -35,7 +35,9 @@ impl Batch {
     pub fn new(plans: &[&Effects]) -> Batch {
         let needless = needless_plans(plans);
         let sent = || plans.iter().enumerate().filter(|(index, _)| !needless[*index]);
-        let steps: Vec<_> = sent().flat_map(|(index, plan)| plan.steps.iter().map(move |step| (index, step))).collect();
+        let mut steps: Vec<_> =
+            sent().flat_map(|(index, plan)| plan.steps.iter().map(move |step| (index, step))).collect();
+        steps.sort_by_key(|(plan, step)| (*plan, matches!(step, Step::AfterCommit(_))));
         let mut writes = Vec::new();
         let refusal = runs(&steps).into_iter().try_for_each(|run| add_writes(run, &mut writes)).err();
         let mut history: BTreeMap<_, Vec<_>> = BTreeMap::new();

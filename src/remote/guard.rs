@@ -80,11 +80,7 @@ impl Guarded {
         // The change may silence the session that makes it, so its end is also watched for from outside.
         let watch = async {
             sleep(PAUSE * 2).await;
-            let ended = sh!("[ -e {}/ended ]", folder);
-            while self.over_new_login(link, escalation, &ended).await?.status != 0 {
-                sleep(PAUSE).await;
-            }
-            Ok::<(), Failure>(())
+            self.wait_until(link, escalation, sh!("[ -e {}/ended ]", folder)).await
         };
         let answered = tokio::select! {
             replies = link.in_shell(escalation, &armed) => match replies.map(|mut replies| replies.pop()) {
@@ -94,11 +90,22 @@ impl Guarded {
             },
             watched = watch => watched.map(|()| false)?,
         };
+        if !answered {
+            // A login that is made before the change has ended proves nothing.
+            self.wait_until(link, escalation, sh!("[ ! -d {} ] || [ -e {}/ended ]", folder, folder)).await?;
+        }
         let verdict = self.over_new_login(link, escalation, &self.settle(&folder)).await?;
         if !answered || verdict.status != 0 {
             _ = timeout(PAUSE, link.close()).await;
         }
         Ok(Reply::Shell(verdict))
+    }
+
+    async fn wait_until(&self, link: &Link, user: &Option<Become>, test: Script) -> Result<(), Failure> {
+        while self.over_new_login(link, user, &test).await?.status != 0 {
+            sleep(PAUSE).await;
+        }
+        Ok(())
     }
 
     /// Keeps trying until well after the timer has fired.

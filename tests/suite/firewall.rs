@@ -20,8 +20,8 @@ fn ports(ports: &[u32]) -> String {
 #[test]
 fn killing_push_in_a_lockout_leaves_a_reachable_host() {
     let fleet = Fleet::up(1);
-    fleet.write_tasks("- iptables: {chain: INPUT, policy: DROP}");
-    let arguments = ["-i", "hosts.ini", "play.yaml", "-e", "push_firewall_guard=2"];
+    fleet.write_tasks("- iptables: {chain: INPUT, policy: DROP}\n  vars: {push_firewall_guard: 2}");
+    let arguments = ["-i", "hosts.ini", "play.yaml"];
     let mut push = fleet.command(PUSH).args(arguments).stdout(Stdio::null()).spawn().unwrap();
     let await_policy = |policy: &str| {
         fleet.on(1, &format!("timeout 30 sh -c 'until iptables -S | grep -q \"INPUT {policy}\"; do sleep 0.05; done'"))
@@ -37,10 +37,9 @@ fn killing_push_in_a_lockout_leaves_a_reachable_host() {
 #[test]
 fn a_change_that_silences_the_session_is_rolled_back_and_the_play_goes_on() {
     let fleet = Fleet::up(1);
-    let block =
-        "- block: [iptables: {chain: OUTPUT, policy: DROP}]\n  rescue: [copy: {dest: /srv/rescued, content: x}]";
+    let block = "- block: [iptables: {chain: OUTPUT, policy: DROP}]\n  rescue: [copy: {dest: /srv/rescued, content: x}]\n  vars: {push_firewall_guard: 2}";
     fleet.write_tasks(block);
-    fleet.play(&["-e", "push_firewall_guard=2"]).exits(0).says("the old rules are back");
+    fleet.play(&[]).exits(0).says("the old rules are back");
     assert_eq!(fleet.on(1, "iptables -S OUTPUT; ls /srv"), "-P OUTPUT ACCEPT\nrescued\n");
 }
 
@@ -50,8 +49,8 @@ fn the_guard_can_be_turned_off_and_costs_no_login_where_nothing_can_block() {
     fleet.on(1, "echo 'echo \"$SSH_CONNECTION\" >>/tmp/logins' >/etc/ssh/sshrc");
     fleet.write_tasks(&format!("{WEB}- iptables: {{chain: FORWARD, policy: DROP}}"));
     fleet.play(&[]).exits(0);
-    fleet.write_tasks("- iptables: {chain: INPUT, protocol: tcp, destination_port: 22, syn: match, jump: DROP}");
-    fleet.play(&["-e", "push_firewall_guard=false"]).exits(0);
+    fleet.write_tasks("- iptables: {chain: INPUT, protocol: tcp, destination_port: 22, syn: match, jump: DROP}\n  vars: {push_firewall_guard: false}");
+    fleet.play(&[]).exits(0);
     assert_eq!(fleet.on(1, "sort -u /tmp/logins | wc -l; iptables -S | grep -c 'dport 22'"), "2\n1\n");
 }
 
@@ -156,6 +155,12 @@ fn rare_rules_converge_without_a_scratch_namespace() {
         assert_eq!(fleet.play(&[]).exits(0).count("h1", "changed"), 0);
         assert_eq!(fleet.on(1, "iptables -S | grep -oP 'name \\K.' | xargs").trim(), names.join(" "));
     }
+    fleet.on(
+        1,
+        r"printf '*mangle\n-A FORWARD -j MARK --set-mark 1\n-A FORWARD -j MARK --set-mark 2\nCOMMIT\n' >/srv/rules",
+    );
+    fleet.write_tasks("- iptables_state: {path: /srv/rules, state: restored}");
+    assert_eq!([(); 2].map(|()| fleet.play(&[]).exits(0).count("h1", "changed")), [1, 0]);
 }
 
 #[test]

@@ -143,6 +143,9 @@ pub fn persist(
         host.warn(format!("nothing on the host loads {path} at boot; {remedy}, or set `persist: false`"));
     }
     let Some(text) = merged.map(Arc::<[u8]>::from) else { return Ok(None) };
+    if text.contains_str("--match-set") {
+        host.warn(format!("{path} uses an ipset, and will load at boot only if something makes that set first"));
+    }
     let connection = host.get(&OurConnection)?;
     let private = fields! {"mode" => if old.is_none() { Value::from("0640") } else { Value::from(()) }};
     let options = WriteOptions::from_mapping(&Value::from_pairs(private))?;

@@ -44,6 +44,8 @@ pub type Chains = RedBlackTreeMapSync<String, Chain>;
 #[derive(Clone)]
 pub struct Contents {
     pub chains: Chains,
+    /// As they were read, before any task changed them.
+    pub original: Chains,
     /// iptables-save prints it.
     pub in_use: bool,
     /// Those of the last task that changed it.
@@ -68,7 +70,7 @@ impl fmt::Display for Table {
 
 impl Table {
     pub fn change(self, host: &mut Host<'_>, before: Contents, chains: Chains, settings: &Settings) {
-        let after = Contents { chains, in_use: true, settings: settings.clone(), boot: before.boot.clone() };
+        let after = Contents { chains, in_use: true, settings: settings.clone(), ..before.clone() };
         host.set(self, before, after);
     }
 
@@ -113,12 +115,9 @@ impl Table {
             );
         }
         let section = dump.section(self.1);
-        Ok(Contents {
-            chains: self.chains_of(section),
-            in_use: section.is_some(),
-            settings: Settings::default(),
-            boot: None,
-        })
+        let chains = self.chains_of(section);
+        let (original, settings) = (chains.clone(), Settings::default());
+        Ok(Contents { chains, original, in_use: section.is_some(), settings, boot: None })
     }
 }
 
@@ -143,7 +142,7 @@ impl Fact for Table {
         tables.chunk_by(|a, b| a.0 == b.0).map(probe).collect()
     }
 
-    /// Only the rules that we wrote are looked for, in their order: others may have added and removed theirs since.
+    /// Only the rules that we wrote or removed are looked for: others may have added and removed theirs since.
     fn differences(&self, predicted: &Contents, found: &Contents) -> Vec<Difference> {
         let mut differences = Vec::new();
         for (name, chain) in &predicted.chains {
@@ -164,6 +163,13 @@ impl Fact for Table {
                     ));
                 }
             }
+        }
+        for (name, old) in predicted.original.iter().filter(|(name, old)| predicted.chains.get(*name) != Some(old)) {
+            let [wanted, found] = [predicted, found].map(|table| table.chains.get(name).cloned().unwrap_or_default());
+            let stayed =
+                old.rules().filter(|rule| wanted.slots_of(rule).is_empty() && !found.slots_of(rule).is_empty());
+            let fields = stayed.map(|rule| format!("`{}`", rule_line(name, rule)));
+            differences.extend(fields.filter_map(|field| Difference::between(field, "absent", "present")));
         }
         differences
     }

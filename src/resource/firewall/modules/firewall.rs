@@ -139,7 +139,8 @@ impl Task {
             host.show(table.diff(name, before.chains.get(name), Some(&new)));
             warn_of_unreachable(host, name, &new);
             let (chains, settings) = (before.chains.insert(name.clone(), new), self.settings.clone());
-            let after = Contents { chains, in_use: true, settings, boot: boot.or(before.boot.clone()) };
+            let after =
+                Contents { chains, in_use: true, settings, boot: boot.or(before.boot.clone()), ..before.clone() };
             host.set(table, before, after);
         }
         Ok(())

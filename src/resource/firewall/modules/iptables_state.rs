@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -10,11 +10,11 @@ use crate::resource::file::{self, Body, Follow, Located, WriteOptions};
 use crate::resource::firewall::boot::declaration;
 use crate::resource::firewall::chain::{Chain, rule_line, unreachable_warning};
 use crate::resource::firewall::commit::Settings;
-use crate::resource::firewall::rule::words;
+use crate::resource::firewall::rule::{Origin, words};
 use crate::resource::firewall::rules_file::{Command, Line, Section};
 use crate::resource::firewall::table::{Chains, Table, TableName};
 use crate::resource::firewall::wanted::{Destination, Typed, Wanted, check_chain_name, identify};
-use crate::resource::firewall::{Family, RulesFile};
+use crate::resource::firewall::{Family, Rule, RulesFile};
 use crate::resource::parameters::Record;
 use crate::resource::{Controller, Module};
 use crate::template::Value;
@@ -185,15 +185,16 @@ impl IptablesState {
     fn load(&self, host: &mut Host<'_>, table: Table, live: &Chains, section: &Section<'_>) -> Planned<Chains> {
         let emptied = live.iter().filter(|(_, chain)| chain.policy.is_some());
         let emptied = emptied.map(|(name, chain)| (name.clone(), Chain::new(chain.policy.clone(), [])));
-        let mut chains = if self.noflush { live.clone() } else { emptied.collect() };
+        let chains = if self.noflush { live.clone() } else { emptied.collect() };
+        let mut loading = Loading { chains, somewhere: BTreeMap::new() };
         let mut waits = false;
         for line in &section.lines {
-            match self.apply(host, table, live, &mut chains, line) {
+            match self.apply(host, table, live, &mut loading, line) {
                 Err(Stop::Need) => waits = true,
                 other => other.map_err(|stop| placed(stop, format_args!("line {}", line.number)))?,
             }
         }
-        if waits { Err(Stop::Need) } else { Ok(chains) }
+        if waits { Err(Stop::Need) } else { Ok(loading.finish(live)) }
     }
 
     fn apply(
@@ -201,7 +202,7 @@ impl IptablesState {
         host: &mut Host<'_>,
         table: Table,
         live: &Chains,
-        chains: &mut Chains,
+        Loading { chains, somewhere }: &mut Loading,
         line: &Line<'_>,
     ) -> Planned<()> {
         let name = line.chain;
@@ -236,9 +237,13 @@ impl IptablesState {
         let present = live.get(name).cloned().unwrap_or_default();
         let destination = Destination { table, chain: name, chains: &chains.insert(name.into(), present.clone()) };
         let wanted = destination.resolve(host, &Typed::for_families(&words, &[table.0])?)?;
-        for rule in stand_ins(&wanted, &present) {
-            if self.noflush && !chain.slots_of(&rule).is_empty() {
+        for Wanted { rule, is_somewhere } in wanted {
+            let stays = is_somewhere && chain.rules().any(|saved| saved.origin == Origin::Saved);
+            if self.noflush && (stays || !chain.slots_of(&rule).is_empty()) {
                 continue;
+            }
+            if is_somewhere {
+                somewhere.entry(name.into()).or_default().insert(rule.text.clone());
             }
             let slot = match &mut skipped {
                 Some(count) => chain.insert(std::mem::replace(count, *count + 1), rule.clone()),
@@ -253,10 +258,23 @@ impl IptablesState {
     }
 }
 
-/// The chain is searched only for a rule that nothing could spell.
-fn stand_ins(wanted: &[Wanted], present: &Chain) -> Vec<Arc<crate::resource::firewall::Rule>> {
-    let is_needed = wanted.iter().any(|wanted| wanted.is_somewhere);
-    identify(wanted, &if is_needed { present.rules().collect() } else { Vec::new() })
+/// A table while a file is loaded into it.
+struct Loading {
+    chains: Chains,
+    /// The texts of the rules that only `iptables -C` found, by chain.
+    somewhere: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Loading {
+    fn finish(mut self, live: &Chains) -> Chains {
+        for (name, texts) in &self.somewhere {
+            let Some((chain, present)) = self.chains.get_mut(name).zip(live.get(name)) else { continue };
+            let want = |rule: &Arc<Rule>| Wanted { rule: rule.clone(), is_somewhere: texts.contains(&rule.text) };
+            let rules = identify(&Vec::from_iter(chain.rules().map(want)), &Vec::from_iter(present.rules()));
+            *chain = Chain::new(chain.policy.take(), rules);
+        }
+        self.chains
+    }
 }
 
 fn placed(stop: Stop, place: impl std::fmt::Display) -> Stop {

@@ -9,8 +9,13 @@ use crate::bail;
 use crate::error::Result;
 use crate::resource::firewall::Family;
 
-/// As C reads it: a leading zero is octal.
+/// Plain decimals only: `--dport 065` is octal for TCP and decimal for UDP.
 pub fn number(text: &str) -> Option<u32> {
+    text.parse::<u32>().ok().filter(|number| number.to_string() == text)
+}
+
+/// As C reads it, and iptables in an address: a leading zero is octal.
+fn c_number(text: &str) -> Option<u32> {
     let (digits, radix) = match text.strip_prefix("0x").or(text.strip_prefix("0X")) {
         Some(digits) => (digits, 16),
         None => (text, if text.starts_with('0') { 8 } else { 10 }),
@@ -21,7 +26,7 @@ pub fn number(text: &str) -> Option<u32> {
 /// The family of an address or network that is written in figures, and not as a name.
 pub fn family_of(text: &str) -> Option<Family> {
     let address = text.split('/').next().unwrap_or(text);
-    let is_figures = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit()) || number(part).is_some();
+    let is_figures = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit()) || c_number(part).is_some();
     if address.contains(':') { Some(Family::V6) } else { address.split('.').all(is_figures).then_some(Family::V4) }
 }
 
@@ -32,7 +37,7 @@ fn address(text: &str, family: Family) -> Option<IpAddr> {
     }
     let mut octets = [0; 4];
     for (index, part) in text.split('.').enumerate() {
-        *octets.get_mut(index)? = number(part)?.try_into().ok()?;
+        *octets.get_mut(index)? = c_number(part)?.try_into().ok()?;
     }
     Some(IpAddr::from(octets))
 }
@@ -54,7 +59,7 @@ pub fn network(text: &str, family: Family) -> Result<Option<String>> {
         }
         (IpAddr::V4(host), Ok(IpAddr::V4(mask))) => return Ok(Some(format!("{}/{mask}", host & mask))),
         (IpAddr::V6(host), Ok(IpAddr::V6(mask))) => return Ok(Some(format!("{}/{mask}", host & mask))),
-        _ => number(mask).and_then(|length| length.try_into().ok()),
+        _ => c_number(mask).and_then(|length| length.try_into().ok()),
     };
     match prefix.and_then(|length| IpNet::new(host, length).ok()) {
         Some(network) => Ok(Some(network.trunc().to_string())),
@@ -85,7 +90,7 @@ fn port(text: &str, protocol: &str) -> Result<Option<u16>> {
     };
     match number(text).or(look_up(services, text)).map(u16::try_from) {
         Some(Ok(port)) => Ok(Some(port)),
-        None if text.contains(char::is_alphabetic) => Ok(None),
+        None if text.contains(char::is_alphabetic) || text.starts_with('0') => Ok(None),
         _ => bail!("'{text}' is not a port, which is a number up to 65535 or the name of a service"),
     }
 }
