@@ -80,7 +80,8 @@ impl Guarded {
         // The change may silence the session that makes it, so its end is also watched for from outside.
         let watch = async {
             sleep(PAUSE * 2).await;
-            self.wait_until(link, escalation, sh!("[ -e {}/ended ]", folder)).await
+            let ended = sh!("[ -e {}/ended ]", folder);
+            self.wait_until(link, escalation, ended).await
         };
         let answered = tokio::select! {
             replies = link.in_shell(escalation, &armed) => match replies.map(|mut replies| replies.pop()) {
@@ -92,7 +93,8 @@ impl Guarded {
         };
         if !answered {
             // A login that is made before the change has ended proves nothing.
-            self.wait_until(link, escalation, sh!("[ ! -d {} ] || [ -e {}/ended ]", folder, folder)).await?;
+            let over = sh!("[ ! -d {} ] || [ -e {}/ended ]", folder, folder);
+            self.wait_until(link, escalation, over).await?;
         }
         let verdict = self.over_new_login(link, escalation, &self.settle(&folder)).await?;
         if !answered || verdict.status != 0 {

@@ -325,3 +325,65 @@
     -A INPUT -m conntrack --ctstate RELATED,ESTABLISHED -j ACCEPT
     -A INPUT -s 192.0.2.1/32 -j DROP
     END
+
+- name: fw-every-rule-field
+  suites: [bookworm, trixie]
+  why: Each field of the module gives the rule that its option gives on the command line.
+  setup: |
+    ipset create office hash:ip
+    iptables -N SIDE
+  tasks: |
+    - iptables: {chain: FORWARD, protocol: tcp, tcp_flags: {flags: ALL, flags_set: [ACK, RST]}, source_port: "!25", goto: SIDE}
+    - iptables: {chain: FORWARD, src_range: 192.0.2.1-192.0.2.5, dst_range: "!192.0.2.8-192.0.2.9", fragment: true, set_counters: 5 500}
+    - iptables: {chain: FORWARD, match_set: office, match_set_flags: src, reject_with: icmp-host-prohibited}
+    - iptables: {chain: FORWARD, protocol: tcp, match: [tcp, comment], destination_port: 25, syn: negate, log_prefix: x, comment: c}
+    - iptables: {chain: FORWARD, protocol: udp, match: multiport, destination_port: "7,9", source: "localhost,192.0.2.1", jump: DROP}
+    - iptables: {chain: OUTPUT, gid_owner: "!backup", jump: SIDE, numeric: true}
+    - iptables: {table: nat, chain: PREROUTING, protocol: tcp, destination_port: 80, jump: REDIRECT, to_ports: 8600}
+    - iptables: {table: nat, chain: PREROUTING, protocol: udp, jump: DNAT, to_destination: "192.0.2.8:53"}
+    - iptables: {table: nat, chain: POSTROUTING, out_interface: wan+, jump: SNAT, to_source: 192.0.2.1-192.0.2.3}
+    - iptables: {table: mangle, chain: FORWARD, jump: DSCP, set_dscp_mark_class: EF}
+    - iptables: {table: mangle, chain: FORWARD, set_dscp_mark: 8}
+  check: |
+    rules() { iptables-save | grep '^-A'; }
+    export -f rules
+    diff <(rules | sort) <(unshare -n bash -ec '
+      ipset create office hash:ip; iptables -N SIDE
+      iptables -A FORWARD -p tcp ! --sport 25 --tcp-flags ALL ACK,RST -g SIDE
+      iptables -A FORWARD -f -m iprange --src-range 192.0.2.1-192.0.2.5 ! --dst-range 192.0.2.8-192.0.2.9
+      iptables -A FORWARD -m set --match-set office src -j REJECT --reject-with icmp-host-prohibited
+      iptables -A FORWARD -p tcp --dport 25 ! --syn -m comment --comment c -j LOG --log-prefix x
+      iptables -A FORWARD -s 127.0.0.1,192.0.2.1 -p udp -m multiport --dports 7,9 -j DROP
+      iptables -A OUTPUT -m owner ! --gid-owner backup -j SIDE
+      iptables -t nat -A PREROUTING -p tcp --dport 80 -j REDIRECT --to-ports 8600
+      iptables -t nat -A PREROUTING -p udp -j DNAT --to 192.0.2.8:53
+      iptables -t nat -A POSTROUTING -o wan+ -j SNAT --to 192.0.2.1-192.0.2.3
+      iptables -t mangle -A FORWARD -j DSCP --set-dscp-class EF
+      iptables -t mangle -A FORWARD -j DSCP --set-dscp 8
+      rules | sort')
+    iptables-save -c | grep -F '[5:500] -A FORWARD -f'
+
+- name: fw-state-noflush-with-counters
+  why: A file saved on Windows is added to the live rules once, for the one table asked for, and saved again with counters.
+  setup: |
+    iptables -A FORWARD -p udp -j ACCEPT
+    printf '\xef\xbb\xbf*filter\r\n[3:30] -A FORWARD -m recent --set\r\n-I FORWARD -p tcp -j DROP\r\nCOMMIT\r\n*raw\r\n-A OUTPUT -j NOTRACK\r\nCOMMIT' >/srv/more
+  tasks: |
+    - iptables_state: {state: restored, path: /srv/more, noflush: true, counters: true, table: filter, wait: 5, modprobe: /bin/true}
+    - iptables_state: {state: saved, path: /srv/new/raw, counters: true, table: raw}
+  check: |
+    test "$(iptables -S FORWARD | cut -d' ' -f4 | xargs)" = 'tcp udp recent'
+    iptables-save -c | grep -F '[3:30] -A FORWARD -m recent'
+    test "$(grep -c '^[*-]' /srv/new/raw)" = 1
+
+- name: firewall-rules-that-cannot-be-deleted-by-their-text
+  suites: [bookworm, trixie]
+  why: iptables -D misses these when they are named as they were saved.
+  setup: |
+    iptables -A FORWARD -m recent --set
+    iptables -A FORWARD -p udp -j ACCEPT
+    iptables -A FORWARD -p tcp ! --sport :1023 -j DROP
+    iptables -A FORWARD -m comment --comment $'two\nlines'
+  tasks: |
+    - firewall: {chain: FORWARD, exclusive: true, persist: false, rules: [-p udp -j ACCEPT]}
+  check: test "$(iptables -S FORWARD | tail -n +2)" = '-A FORWARD -p udp -j ACCEPT'

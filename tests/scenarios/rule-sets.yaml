@@ -39,7 +39,9 @@
         chain: INPUT
         ip_version: ipv4
         set: web
-        rules: "{{ (ports.content | b64decode).split() | map('regex_replace', '^', '-p tcp -j ACCEPT --dport ') | list }}"
+        rules:
+          - -p tcp -j ACCEPT --dport {{ (ports.content | b64decode).split()[0] }}
+          - -p tcp -j ACCEPT --dport {{ (ports.content | b64decode).split()[1] }}
     - firewall: {chain: INPUT, ip_version: ipv4, set: dns, rules: [-p udp --dport domain -j ACCEPT]}
   check: |
     rules() { "$@" | sed -E 's/ -m comment --comment ("([^"\\]|\\.)*"|[^ ]+)//g'; }

@@ -166,6 +166,9 @@ impl Fact for Table {
         }
         for (name, old) in predicted.original.iter().filter(|(name, old)| predicted.chains.get(*name) != Some(old)) {
             let [wanted, found] = [predicted, found].map(|table| table.chains.get(name).cloned().unwrap_or_default());
+            if wanted.rules().any(|rule| rule.origin == Origin::Unspelled) {
+                continue;
+            }
             let stayed =
                 old.rules().filter(|rule| wanted.slots_of(rule).is_empty() && !found.slots_of(rule).is_empty());
             let fields = stayed.map(|rule| format!("`{}`", rule_line(name, rule)));
