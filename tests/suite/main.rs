@@ -7,6 +7,7 @@ mod batching;
 mod certificates;
 mod errors;
 mod examples;
+mod files;
 mod firewall;
 mod firewall_spellings;
 mod inventory;

@@ -1,8 +1,9 @@
 //! POSIX ACLs: read with getfacl, worked out here exactly as setfacl would, and written only where they differ.
 
+mod entry;
 mod module;
+mod names;
 mod rules;
-mod tree;
 
 use super::Definition;
 

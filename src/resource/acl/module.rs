@@ -1,23 +1,19 @@
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
-use super::rules::{Edit, MaskRule, Rights};
-use super::tree::{Tree, members};
+use super::entry::{EntryType, NamedEntry};
+use super::names::{Names, NamesIn};
+use super::rules::{Command, Edit, MaskRule, Rights};
 use crate::error::Result;
 use crate::host::{Diff, Host, Plan, Planned, Planner, planner};
-use crate::resource::file::permissions::{Permissions, Tag, rwx};
-use crate::resource::file::{Entry, Inode, Kind, Located, locate};
-use crate::resource::system::accounts::{Account, Database};
+use crate::remote::Script;
+use crate::resource::file::permissions::Tag;
+use crate::resource::file::{Alteration, Coverage, Inode, Kind, Located, Tree, locate, sweep};
 use crate::resource::{Controller, Module};
 use crate::{bail, fields, sh};
 
-const MAX_FILES_SHOWN: usize = 5;
-
 choices! {
     pub enum State { Query = "query", Present = "present", Absent = "absent" }
-}
-
-choices! {
-    pub enum EntryType { User = "user", Group = "group", Mask = "mask", Other = "other" }
 }
 
 parameters! {
@@ -25,22 +21,30 @@ parameters! {
     pub struct AclModule {
         /// The file or folder.
         path | name: PathBuf,
-        /// Whether the entry is to be there.
-        state: State = "query",
+        /// Whether the entries are to be there. It is `present` with `entries` or `exclusive`, and else `query`.
+        state: Option<State>,
         /// The kind of entry.
         etype: Option<EntryType>,
         /// The user or group, by name or number. Empty for the owner or the owning group.
         entity: String = "",
         /// Some of `r`, `w`, `x` and `X`.
         permissions: Option<Rights>,
+        /// An entry in setfacl's spelling, like `user:alice:rwX`, in place of the three above.
+        entry: Option<NamedEntry>,
+        /// Several entries in setfacl's spelling, like `default:group:staff:rX`.
+        entries: Option<Vec<NamedEntry>>,
+        /// Remove the named and default entries that are not listed, and the mask with the last of them.
+        exclusive: bool = false,
         /// Work on the default ACL of a folder.
         default: bool = false,
         /// Work on everything under the folder too, except links.
         recursive | recurse: bool = false,
         /// Follow a link that `path` names.
         follow: bool = true,
-        /// When the mask is worked out anew: unless it is the entry being set, always, or never.
+        /// When the mask is worked out anew: unless it is among the entries, always, or never.
         recalculate_mask: MaskRule = "default",
+        /// Must be false: NFSv4 ACLs are not supported.
+        use_nfsv4_acls: bool = false,
     }
 }
 
@@ -48,106 +52,175 @@ impl Module for AclModule {
     const NAMES: &[&str] = &["ansible.posix.acl"];
 
     fn prepare(self, _: &Controller<'_>) -> Result<Planner> {
-        match self.state {
-            State::Present if self.etype.is_none() || self.permissions.is_none() => {
-                bail!("`state: present` needs `etype` and `permissions`")
-            }
-            State::Absent if self.etype.is_none() || self.entity.is_empty() => {
-                bail!("`state: absent` needs `etype` and `entity`")
-            }
-            State::Absent | State::Query if self.permissions.is_some() => {
-                bail!("`permissions` is only for `state: present`")
-            }
-            _ => {}
-        }
+        let implied = if self.entries.is_some() || self.exclusive { State::Present } else { State::Query };
+        let state = self.state.unwrap_or(implied);
+        let entries = self.checked_entries(state)?;
         Ok(planner(move |host| {
-            self.account().iter().for_each(|account| account.want(host));
-            if self.recursive && self.state != State::Query && self.path.is_absolute() {
-                host.want(&Tree(self.path.clone()));
+            entries.iter().filter_map(NamedEntry::account).for_each(|account| host.want(&account));
+            if self.path.is_absolute() {
+                host.want(&NamesIn(self.path.clone()));
+                if self.recursive && state != State::Query {
+                    host.want(&Tree(self.path.components().collect(), Coverage::Acls));
+                }
             }
             let mut target = locate(host, &self.path, self.follow.into())?;
-            if self.state != State::Query && !matches!(target.existing()?.kind, Kind::Link(_)) {
-                self.change(host, &target)?;
+            let is_link = matches!(target.existing()?.kind, Kind::Link(_));
+            let names = self.names(host, &target, &entries)?;
+            if state != State::Query && !is_link {
+                self.change(host, &target, &entries, &names)?;
                 target = locate(host, &self.path, self.follow.into())?;
             }
-            Plan::returning(fields! {"acl" => self.listing(host, &target.existing()?.permissions)?})
+            let permissions = &target.existing()?.permissions;
+            let listed = match self.default {
+                _ if is_link => Vec::new(),
+                true => names.lines("", &permissions.default),
+                false => [names.lines("", &permissions.access), names.lines("default:", &permissions.default)].concat(),
+            };
+            let message = if state == State::Query { "current acl".into() } else { format!("the entries are {state}") };
+            Plan::returning(fields! {"acl" => listed, "msg" => message})
         }))
     }
 }
 
 impl AclModule {
-    fn account(&self) -> Option<Account> {
-        match self.etype {
-            _ if self.entity.is_empty() => None,
-            Some(EntryType::User) => Some(Account(Database::Users, self.entity.clone())),
-            Some(EntryType::Group) => Some(Account(Database::Groups, self.entity.clone())),
-            _ => None,
+    fn checked_entries(&self, state: State) -> Result<Vec<NamedEntry>> {
+        let has_fields = self.etype.is_some() || self.permissions.is_some() || !self.entity.is_empty();
+        let ways = [has_fields, self.entry.is_some(), self.entries.is_some()].into_iter().filter(|&way| way).count();
+        let spelled_out = self.etype.map(|kind| NamedEntry {
+            default: false,
+            kind,
+            entity: self.entity.clone(),
+            rights: self.permissions,
+        });
+        let mut entries: Vec<_> = spelled_out.into_iter().chain(self.entry.clone()).collect();
+        entries.extend(self.entries.iter().flatten().cloned());
+        entries.iter_mut().for_each(|entry| entry.default |= self.default);
+        let has_rights = |entry: &NamedEntry| entry.rights.is_some();
+        match state {
+            _ if self.use_nfsv4_acls => bail!("`use_nfsv4_acls`: only POSIX ACLs are supported"),
+            _ if ways > 1 => {
+                bail!("give `entries`, or `entry`, or `etype` with `entity` and `permissions`; not several")
+            }
+            _ if entries.iter().any(|entry| !entry.entity.is_empty() && entry.account().is_none()) => {
+                bail!("`entity` is only for a user or a group")
+            }
+            State::Absent | State::Query if self.exclusive => bail!("`exclusive` is only for `state: present`"),
+            State::Absent | State::Query if self.permissions.is_some() || entries.iter().any(has_rights) => {
+                bail!("`permissions` are only for `state: present`")
+            }
+            State::Query => return Ok(Vec::new()),
+            _ if entries.is_empty() && self.entries.is_none() => {
+                bail!("`state: {state}` needs `etype`, `entry` or `entries`")
+            }
+            State::Present if !entries.iter().all(has_rights) => {
+                bail!("`state: present` needs `permissions` for each entry")
+            }
+            State::Absent if entries.iter().any(|entry| entry.entity.is_empty()) => {
+                bail!("`state: absent` needs an `entity`: only a named entry can be removed")
+            }
+            _ => {}
         }
+        Ok(entries)
     }
 
-    fn change(&self, host: &mut Host<'_>, top: &Located) -> Planned<()> {
-        let id = self.account().map(|account| account.id(host)).transpose()?;
-        let tag = match self.etype {
-            Some(EntryType::User) => id.map_or(Tag::Owner, Tag::User),
-            Some(EntryType::Group) => id.map_or(Tag::OwningGroup, Tag::Group),
-            Some(EntryType::Mask) => Tag::Mask,
-            _ => Tag::Other,
-        };
-        let (edit, inode) = (Edit { default: self.default, tag, rights: self.permissions }, top.existing()?);
-        if self.default && !self.recursive && !inode.is_folder() {
-            bail!("`default` entries are for folders, and {} is {}", top.path.display(), inode.kind);
+    fn names(&self, host: &mut Host<'_>, target: &Located, entries: &[NamedEntry]) -> Planned<Names> {
+        let path = if self.path.is_absolute() { &self.path } else { &target.path };
+        let mut names = Names::clone(&*host.get(&NamesIn(path.clone()))?);
+        for entry in entries {
+            let row = entry.account().map(|account| host.get(&account)).transpose()?.flatten();
+            let tag = entry.edit(host)?.tag;
+            // getfacl's own escapes, so that the listing is the same before and after the change.
+            names.0.extend(row.map(|row| (tag, row.name.replace('\\', r"\\").replace(' ', r"\040"))));
         }
-        let files = if self.recursive && inode.is_folder() {
-            members(host, top)?
-        } else {
-            [(top.path.clone(), inode.clone())].into()
-        };
-        let mut changed = 0;
-        for (path, before) in files {
-            let permissions = edit.apply(&before.permissions, before.is_folder(), self.recalculate_mask);
-            if permissions != before.permissions {
-                changed += 1;
-                if changed <= MAX_FILES_SHOWN {
-                    host.show(Diff::new(path.display()).compare(&before.permissions.lines(), &permissions.lines(), 0));
-                }
-                host.predict(Entry(path), Some(before.clone()), Some(Inode { permissions, ..before }));
+        Ok(names)
+    }
+
+    fn change(&self, host: &mut Host<'_>, top: &Located, entries: &[NamedEntry], names: &Names) -> Planned<()> {
+        let edits = entries.iter().map(|entry| entry.edit(host)).collect::<Planned<Vec<_>>>()?;
+        if edits.iter().any(|edit| edit.default) && !self.recursive && !top.existing()?.is_folder() {
+            bail!("`default` entries are for folders, and {} is {}", top.path.display(), top.existing()?.kind);
+        }
+        let (command, exclusive) = (Command { edits, mask: self.recalculate_mask }, self.exclusive);
+        let rule = command.clone();
+        let alterations = sweep(host, top, self.recursive.then_some(Coverage::Acls), move |inode| {
+            if matches!(inode.kind, Kind::Link(_)) {
+                return inode.clone();
             }
-        }
-        if changed > MAX_FILES_SHOWN {
-            host.show(Diff::new(top.path.display()).note(format!("and {} more under it", changed - MAX_FILES_SHOWN)));
-        }
-        if changed > 0 {
-            let mask = match self.recalculate_mask {
-                MaskRule::Default => sh!(""),
-                MaskRule::Always => sh!("--mask"),
-                MaskRule::Never => sh!("-n"),
+            let start = if exclusive { rule.without_strangers(&inode.permissions) } else { inode.permissions.clone() };
+            Inode { permissions: rule.settle(&start, inode.is_folder()).0, ..inode.clone() }
+        })?;
+        if !alterations.is_empty() {
+            host.write([top.unless_swapped(), self.script(&top.path, &command, &alterations)].into_iter().collect());
+            let lines = |inode: &Inode| {
+                let permissions = &inode.permissions;
+                [
+                    names.effective_lines("", &permissions.access),
+                    names.effective_lines("default:", &permissions.default),
+                ]
+                .concat()
             };
-            let (reach, action) =
-                (if self.recursive { "-RP" } else { "-P" }, if edit.rights.is_some() { "-m" } else { "-x" });
-            host.write(sh!("setfacl {} {} {} {} -- {}", reach, mask, action, edit.argument(), top.path));
+            let describe = |path: &Path, before: &Inode, after: &Inode| {
+                Diff::new(path.display()).compare(&lines(before), &lines(after), 0)
+            };
+            Alteration::show(host, &top.path, &alterations, describe);
         }
         Ok(())
     }
 
-    /// The entries as getfacl lists them, with names.
-    fn listing(&self, host: &mut Host<'_>, permissions: &Permissions) -> Planned<Vec<String>> {
-        let own = self.account().filter(|account| account.1.parse::<u32>().is_err());
-        let mut name = |database, id: u32| match &own {
-            Some(own) if own.0 == database && own.id(host)? == id => Ok(own.1.clone()),
-            // Looking up other names would cost a change a second request.
-            _ if self.state != State::Query => Ok(id.to_string()),
-            _ => Account::name_of(database, id, host).map(|name| name.unwrap_or_else(|| id.to_string())),
+    /// One setfacl on the top, since a list of paths could be led astray by a folder that is swapped for a link.
+    fn script(&self, top: &Path, command: &Command, alterations: &[Alteration]) -> Script {
+        let setfacl = |mask: MaskRule, action: Script| {
+            let mask = match mask {
+                MaskRule::Default => sh!(""),
+                MaskRule::Always => sh!("--mask"),
+                MaskRule::Never => sh!("-n"),
+            };
+            let reach = if self.recursive { "-RP" } else { "-P" };
+            // setfacl's status tells only of the last file, so whatever it says is a failure.
+            sh!(
+                r#"_said=$(setfacl {} {} {} -- {} 2>&1) && [ -z "$_said" ] || { printf '%s\n' "$_said" >&2; exit 1; }"#,
+                reach,
+                mask,
+                action,
+                top
+            )
         };
-        let lines = permissions.entries().filter(|(is_default, ..)| *is_default || !self.default).map(
-            |(is_default, tag, bits)| {
-                let who = match tag {
-                    Tag::User(id) => format!("user:{}", name(Database::Users, id)?),
-                    Tag::Group(id) => format!("group:{}", name(Database::Groups, id)?),
-                    _ => tag.to_string(),
-                };
-                Ok(format!("{}{who}:{}", if is_default && !self.default { "default:" } else { "" }, rwx(bits)))
-            },
-        );
-        lines.collect::<Vec<_>>().into_iter().collect()
+        let mut script = Script::default();
+        if let Some(action) = self.exclusive.then(|| removal_of_strangers(command, alterations)).flatten() {
+            let keeps_mask = command.mask == MaskRule::Never || command.edits.iter().any(|edit| edit.tag == Tag::Mask);
+            script.then(setfacl(if keeps_mask { MaskRule::Never } else { MaskRule::Default }, action));
+        }
+        let calls = |Alteration { before, .. }: &Alteration| {
+            let start =
+                if self.exclusive { &command.without_strangers(&before.permissions) } else { &before.permissions };
+            command.settle(start, before.is_folder()).1
+        };
+        let Some(first) = command.edits.first() else { return script };
+        let arguments = command.edits.iter().map(Edit::argument).collect::<Vec<_>>().join(",");
+        for _ in 0..alterations.iter().map(calls).max().unwrap_or(0).max(1) {
+            script
+                .then(setfacl(command.mask, sh!("{} {}", if first.rights.is_some() { "-m" } else { "-x" }, arguments)));
+        }
+        script
     }
+}
+
+/// setfacl's options for removing every entry that some file has and is to lose.
+fn removal_of_strangers(command: &Command, alterations: &[Alteration]) -> Option<Script> {
+    let lists_defaults = command.edits.iter().any(|edit| edit.default);
+    let (mut strangers, mut options) = (BTreeSet::new(), Vec::new());
+    for Alteration { before, after, .. } in alterations {
+        let kept: BTreeSet<_> = after.permissions.entries().map(|(default, tag, _)| (default, tag)).collect();
+        strangers.extend(
+            before.permissions.entries().map(|(default, tag, _)| (default, tag)).filter(|entry| !kept.contains(entry)),
+        );
+    }
+    if !lists_defaults && strangers.iter().any(|(default, _)| *default) {
+        options.push(sh!("-k"));
+        strangers.retain(|(default, _)| !default);
+    }
+    let entries: Vec<_> =
+        strangers.into_iter().map(|(default, tag)| Edit { default, tag, rights: None }.argument()).collect();
+    options.extend((!entries.is_empty()).then(|| sh!("-x {}", entries.join(","))));
+    (!options.is_empty()).then(|| Script::words(options))
 }

@@ -37,29 +37,79 @@ pub struct Edit {
     pub rights: Option<Rights>,
 }
 
-impl Edit {
-    pub fn apply(&self, before: &Permissions, is_folder: bool, mask: MaskRule) -> Permissions {
+/// One call of setfacl.
+#[derive(Clone)]
+pub struct Command {
+    pub edits: Vec<Edit>,
+    pub mask: MaskRule,
+}
+
+impl Command {
+    fn apply(&self, before: &Permissions, is_folder: bool) -> Permissions {
         let mut after = before.clone();
-        if self.default && (!is_folder || (self.rights.is_none() && before.default.is_empty())) {
-            return after;
-        }
-        let acl = if self.default { &mut after.default } else { &mut after.access };
-        if acl.is_empty() {
-            acl.extend(
-                before.access.iter().filter(|(tag, _)| matches!(tag, Tag::Owner | Tag::OwningGroup | Tag::Other)),
-            );
-        }
-        match self.rights {
-            Some(rights) => {
-                let may_execute = is_folder || acl.values().any(|bits| bits & 1 == 1);
-                acl.insert(self.tag, rights.bits | u8::from(rights.conditional_execute && may_execute))
+        for (default, acl) in [(false, &mut after.access), (true, &mut after.default)] {
+            for edit in self.edits.iter().filter(|edit| edit.default == default && (is_folder || !default)) {
+                match edit.rights {
+                    Some(rights) => {
+                        let may_execute = is_folder || acl.values().any(|bits| bits & 1 == 1);
+                        acl.insert(edit.tag, rights.bits | u8::from(rights.conditional_execute && may_execute))
+                    }
+                    None => acl.remove(&edit.tag),
+                };
             }
-            None => acl.remove(&self.tag),
-        };
-        settle_mask(acl, mask == MaskRule::Always || (mask == MaskRule::Default && self.tag != Tag::Mask));
+        }
+        if !after.default.is_empty() {
+            for (tag, bits) in after.access.iter().filter(|(tag, _)| !tag.is_named() && **tag != Tag::Mask) {
+                after.default.entry(*tag).or_insert(*bits);
+            }
+        }
+        for (default, acl) in [(false, &mut after.access), (true, &mut after.default)] {
+            let tags: Vec<_> = self.edits.iter().filter(|edit| edit.default == default).map(|edit| edit.tag).collect();
+            if !tags.is_empty() {
+                let by_default = self.mask == MaskRule::Default && !tags.contains(&Tag::Mask);
+                settle_mask(acl, self.mask == MaskRule::Always || by_default);
+            }
+        }
         after
     }
 
+    /// The outcome of calling it until nothing changes, and how many calls change something. An `X` can take two:
+    /// it sees the `x` that a later entry gives only the next time.
+    pub fn settle(&self, before: &Permissions, is_folder: bool) -> (Permissions, usize) {
+        const MAX_CALLS: usize = 4;
+        let mut permissions = before.clone();
+        for calls in 0..MAX_CALLS {
+            let next = self.apply(&permissions, is_folder);
+            if next == permissions {
+                return (permissions, calls);
+            }
+            permissions = next;
+        }
+        (permissions, MAX_CALLS)
+    }
+
+    /// Drops the named entries that are not listed, and the default ACL if nothing of it is listed.
+    pub fn without_strangers(&self, before: &Permissions) -> Permissions {
+        let mut after = before.clone();
+        for (default, acl) in [(false, &mut after.access), (true, &mut after.default)] {
+            let listed: Vec<_> =
+                self.edits.iter().filter(|edit| edit.default == default).map(|edit| edit.tag).collect();
+            let (count, needs_mask) = (acl.len(), listed.iter().any(|tag| tag.is_named() || *tag == Tag::Mask));
+            acl.retain(|tag, _| match tag {
+                _ if default && listed.is_empty() => false,
+                Tag::Mask => needs_mask,
+                _ => !tag.is_named() || listed.contains(tag),
+            });
+            // A mask that a stranger's rights had widened must not make an `X` grant execute.
+            if acl.len() != count {
+                settle_mask(acl, self.mask != MaskRule::Never && !listed.contains(&Tag::Mask));
+            }
+        }
+        after
+    }
+}
+
+impl Edit {
     /// The entry for setfacl's command line. Ids are numbers, which setfacl cannot mistake for anything else.
     pub fn argument(&self) -> String {
         let rights = self.rights.map(|rights| {

@@ -1,17 +1,22 @@
 //! The bytes of files: compared by hash, and fetched only where a task must see them.
 
+use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
 
+use super::Located;
 use super::inode::PATHS_PER_COMMAND;
-use super::{Kind, Located};
 use crate::bail;
+use crate::error::Error;
 use crate::host::{Difference, Fact, Host, Planned, Probe, Stop};
 use crate::remote::Script;
 use crate::sh;
+
+/// Larger content is streamed, and a larger file on the controller is not kept in memory.
+pub(super) const MAX_INLINE_BYTES: u64 = 256 << 10;
 
 /// The content of the regular file at a path, if there is one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,15 +28,76 @@ pub struct Body {
     pub checksum: Option<String>,
     /// Known where a plan writes them.
     pub bytes: Option<Arc<[u8]>>,
+    /// Where they are to be had, if they are not at hand.
+    pub origin: Option<Origin>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Origin {
+    /// A file and its size.
+    Controller(PathBuf, u64),
+    /// A file as it was read, and its size.
+    Host(PathBuf, u64),
 }
 
 impl Body {
-    pub const UNBORN: Body = Body { checksum: None, bytes: None };
+    pub const UNBORN: Body = Body { checksum: None, bytes: None, origin: None };
 
     pub fn of(bytes: Arc<[u8]>) -> Body {
-        let digest = ring::digest::digest(&ring::digest::SHA1_FOR_LEGACY_USE_ONLY, &bytes);
-        Body { checksum: Some(data_encoding::HEXLOWER.encode(digest.as_ref())), bytes: Some(bytes) }
+        let checksum = data_encoding::HEXLOWER.encode(&<sha1::Sha1 as sha1::Digest>::digest(&bytes));
+        Body { checksum: Some(checksum), bytes: Some(bytes), origin: None }
     }
+
+    /// The content of a regular file on the host, for a copy of it.
+    pub(super) fn on_host(host: &mut Host<'_>, file: &Located) -> Planned<Body> {
+        let size = file.regular()?.details.size;
+        match host.get(&Digest(file.path.clone()))? {
+            Some(body) if body.bytes.is_some() => Ok(body),
+            Some(body @ Body { origin: Some(Origin::Controller(..)), .. }) => Ok(body),
+            Some(body @ Body { checksum: Some(_), .. }) => {
+                Ok(Body { origin: Some(Origin::Host(file.path.clone(), size)), ..body })
+            }
+            Some(_) => Err(unborn(host, file)),
+            None => bail!("{} went while it was being read", file.path.display()),
+        }
+    }
+
+    pub(super) fn size(&self) -> u64 {
+        match &self.origin {
+            Some(Origin::Controller(_, size) | Origin::Host(_, size)) => *size,
+            None => self.bytes.as_ref().map_or(0, |bytes| bytes.len() as u64),
+        }
+    }
+
+    /// The bytes, if the controller has them.
+    pub(super) fn open(&self) -> io::Result<Box<dyn io::Read + '_>> {
+        match (&self.bytes, &self.origin) {
+            (Some(bytes), _) => Ok(Box::new(&bytes[..])),
+            (_, Some(Origin::Controller(path, size))) => {
+                Ok(Box::new(io::Read::take(std::fs::File::open(path)?, *size)))
+            }
+            _ => Err(io::Error::other("the content is not on the controller")),
+        }
+    }
+
+    /// The bytes, from wherever they are. None if the host has yet to make them.
+    pub(super) fn load(&self, host: &mut Host<'_>) -> Planned<Option<Arc<[u8]>>> {
+        Ok(match &self.origin {
+            Some(Origin::Controller(path, _)) => {
+                Some(std::fs::read(path).map_err(|error| Error::unreadable(path, error))?.into())
+            }
+            Some(Origin::Host(path, _)) => {
+                // An earlier plan may have written the source, or a later one replaced it.
+                let is_as_read = host.found(&Digest(path.clone()))?.as_ref() == Some(self);
+                if is_as_read { Some(host.found(&Text(path.clone()))?) } else { None }
+            }
+            None => self.bytes.clone(),
+        })
+    }
+}
+
+fn unborn(host: &Host<'_>, file: &Located) -> Stop {
+    if host.is_check() { Stop::Unknown(format!("{} is still to be made", file.path.display())) } else { Stop::Flush }
 }
 
 impl PartialEq for Body {
@@ -59,14 +125,20 @@ impl Fact for Digest {
 fn probe(digests: &[Digest]) -> Probe<Digest> {
     // Only regular files are opened: a pipe or a device might never end.
     let select = sh!(
-        r#"set --; for _name in {}; do if [ -f "$_name" ] && [ ! -L "$_name" ]; then set -- "$@" "$_name"; printf y; else printf n; fi; done"#,
+        r#"set -- {}; _files= _index=0
+        for _name; do
+          _index=$((_index + 1))
+          if [ -f "$_name" ] && [ ! -L "$_name" ]; then _files="$_files \"\${$_index}\""; printf y; else printf n; fi
+        done"#,
         Script::words(digests.iter().map(|digest| &digest.0))
     );
-    Probe::shell(digests, [select, sh!(r#"[ $# = 0 ] || sha1sum -- "$@""#)], |digests, [selected, sums]| {
+    // `_files` holds references to the arguments by number, never their text.
+    let hash = sh!(r#"[ -z "$_files" ] || eval "sha1sum -- $_files""#);
+    Probe::shell(digests, [select, hash], |digests, [selected, sums]| {
         let mut rest = sums.stdout.as_slice();
         let body = |(digest, selected): (&Digest, &u8)| match selected {
             b'y' => match take_sum(&mut rest, digest.0.as_os_str().as_bytes()) {
-                Some(checksum) => Ok(Some(Body { checksum: Some(checksum), bytes: None })),
+                Some(checksum) => Ok(Some(Body { checksum: Some(checksum), ..Body::UNBORN })),
                 None => Err(sums.complaint()),
             },
             _ => Ok(None),
@@ -101,14 +173,9 @@ impl Fact for Text {
 
 /// The bytes that a file will have after the plans so far.
 pub fn read(host: &mut Host<'_>, file: &Located) -> Planned<Arc<[u8]>> {
-    let kind = &file.existing()?.kind;
-    if *kind != Kind::File {
-        bail!("{} is {kind}, not a file", file.path.display());
-    }
+    file.regular()?;
     match host.predicted(&Digest(file.path.clone())).flatten() {
-        Some(Body { bytes: Some(bytes), .. }) => Ok(bytes),
-        Some(_) if host.is_check() => Err(Stop::Unknown(format!("{} is still to be made", file.path.display()))),
-        Some(_) => Err(Stop::Flush),
+        Some(body) => body.load(host)?.ok_or_else(|| unborn(host, file)),
         None => host.found(&Text(file.path.clone())),
     }
 }

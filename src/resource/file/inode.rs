@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bstr::ByteSlice;
 
@@ -16,11 +18,17 @@ use crate::sh;
 /// Keeps one command's arguments well under the kernel's limit.
 pub(super) const PATHS_PER_COMMAND: usize = 400;
 
+/// No account's name has a colon in it.
+pub(super) const STAT_FORMAT: &str = "%f:%u:%g:%d:%i:%s:%h:%X:%Y:%Z:%U:%G:%n";
+
+/// The identity of what is known only from a reading of its whole tree.
+const UNREAD: (u64, u64) = (0, 0);
+
 /// An absolute path with no link among its folders.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Entry(pub PathBuf);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     File,
     Folder,
@@ -29,7 +37,7 @@ pub enum Kind {
     Special(u32),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Inode {
     pub kind: Kind,
     pub uid: u32,
@@ -41,17 +49,19 @@ pub struct Inode {
 }
 
 /// What is reported but never managed, and so is no part of a comparison.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Details {
     pub size: u64,
     pub links: u64,
     /// Of the last access, modification and change.
     pub times: [i64; 3],
+    /// Of the owner and the group.
+    pub names: [Option<Arc<str>>; 2],
 }
 
-impl PartialEq for Details {
-    fn eq(&self, _: &Details) -> bool {
-        true
+impl PartialEq for Inode {
+    fn eq(&self, other: &Inode) -> bool {
+        (&self.kind, self.uid, self.gid, &self.permissions) == (&other.kind, other.uid, other.gid, &other.permissions)
     }
 }
 
@@ -67,6 +77,37 @@ impl std::fmt::Display for Kind {
 }
 
 impl Inode {
+    /// Something that exists, of which no more than this has been read.
+    pub(super) fn outline(kind: Kind, uid: u32, gid: u32, permissions: Permissions) -> Inode {
+        Inode { kind, uid, gid, permissions, identity: Some(UNREAD), details: Details::default() }
+    }
+
+    pub(super) fn is_outline(&self) -> bool {
+        self.identity == Some(UNREAD)
+    }
+
+    /// An outline with the rest taken from a full reading.
+    pub(super) fn filled_in(self, found: Option<&Inode>) -> Inode {
+        let Some(found) = found.filter(|_| self.is_outline()) else { return self };
+        let mut details = found.details.clone();
+        if (self.uid, self.gid) != (found.uid, found.gid) {
+            details.names = self.details.names;
+        }
+        let kind = found.kind.clone();
+        Inode { kind, identity: found.identity, details, ..self }
+    }
+
+    /// Equal for equal inodes.
+    pub(super) fn fingerprint(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::new().hash_one((&self.kind, self.uid, self.gid, &self.permissions))
+    }
+
+    /// The owner and the group, as numbers where they have no names.
+    pub fn names(&self) -> [String; 2] {
+        let name = |index: usize, id: u32| self.details.names[index].as_deref().map_or(id.to_string(), str::to_owned);
+        [name(0, self.uid), name(1, self.gid)]
+    }
+
     pub fn is_folder(&self) -> bool {
         self.kind == Kind::Folder
     }
@@ -85,6 +126,7 @@ impl Fact for Entry {
 
     fn differences(&self, predicted: &Option<Inode>, found: &Option<Inode>) -> Vec<Difference> {
         let path = self.0.display();
+        let predicted = &predicted.clone().map(|inode| inode.filled_in(found.as_ref()));
         let kind = |inode: &Option<Inode>| inode.as_ref().map_or("absent".into(), |inode| inode.kind.to_string());
         let mut differences = vec![Difference::between(&path, kind(predicted), kind(found))];
         if let (Some(predicted), Some(found)) = (predicted, found) {
@@ -102,10 +144,7 @@ impl Fact for Entry {
 
 fn probe(entries: &[Entry]) -> Probe<Entry> {
     let scripts = [
-        sh!(
-            r#"set -- {}; stat -c '%f %u %g %d %i %s %h %X %Y %Z %n' -- "$@""#,
-            Script::words(entries.iter().map(|entry| &entry.0))
-        ),
+        sh!(r#"set -- {}; stat -c {} -- "$@""#, Script::words(entries.iter().map(|entry| &entry.0)), STAT_FORMAT),
         sh!(r#"for _name; do [ ! -L "$_name" ] || readlink -- "$_name"; printf '\0'; done"#),
         sh!(r#"! command -v getfacl >/dev/null || getfacl -PnpEs -- "$@""#),
     ];
@@ -114,8 +153,7 @@ fn probe(entries: &[Entry]) -> Probe<Entry> {
         if complaints(&acls, "getfacl: ").count() > complaints(&stat, "stat: ").count() {
             return Err(acls.complaint());
         }
-        let mut acls: HashMap<_, _> =
-            parse_getfacl(&acls.stdout)?.into_iter().map(|(path, inode)| (path, inode.permissions)).collect();
+        let mut acls = parse_getfacl(&acls.stdout)?;
         let (mut rest, mut failures) = (stat.stdout.as_slice(), complaints(&stat, "stat: "));
         let inode_of = |(entry, target): (&Entry, &[u8])| match take_stat_line(&mut rest, &entry.0, target) {
             Some(mut inode) => {
@@ -141,42 +179,61 @@ fn complaints<'a>(output: &'a Output, prefix: &'static str) -> impl Iterator<Ite
 
 /// Takes the next line of stat's output, if it is about `path`.
 fn take_stat_line(rest: &mut &[u8], path: &Path, target: &[u8]) -> Option<Inode> {
-    let mut words = rest.splitn_str(11, " ");
+    let (inode, name) = parse_stat(rest, target)?;
+    *rest = name.strip_prefix(path.as_os_str().as_bytes())?.strip_prefix(b"\n")?;
+    Some(inode)
+}
+
+/// The fields of [`STAT_FORMAT`], and the text from the name on. `target` is what readlink printed.
+pub(super) fn parse_stat<'a>(printed: &'a [u8], target: &[u8]) -> Option<(Inode, &'a [u8])> {
+    let mut words = printed.splitn(13, |byte| *byte == b':');
     let mut number = |radix| i128::from_str_radix(words.next()?.to_str().ok()?, radix).ok();
     let (mode, uid, gid) = (number(16)? as u32, number(10)? as u32, number(10)? as u32);
     let (identity, size, links) = ((number(10)? as u64, number(10)? as u64), number(10)? as u64, number(10)? as u64);
-    let details = Details { size, links, times: [number(10)? as i64, number(10)? as i64, number(10)? as i64] };
-    *rest = words.next()?.strip_prefix(path.as_os_str().as_bytes())?.strip_prefix(b"\n")?;
+    let times = [number(10)? as i64, number(10)? as i64, number(10)? as i64];
+    let names = [words.next()?, words.next()?].map(|name| (name != b"UNKNOWN").then(|| name.to_str_lossy().into()));
+    let details = Details { size, links, times, names };
     let kind = match mode & 0o170000 {
         0o100000 => Kind::File,
         0o040000 => Kind::Folder,
         0o120000 => Kind::Link(OsStr::from_bytes(target.strip_suffix(b"\n").unwrap_or(target)).into()),
         other => Kind::Special(other),
     };
-    Some(Inode { kind, uid, gid, permissions: Permissions::from_mode(mode), identity: Some(identity), details })
+    let permissions = Permissions::from_mode(mode);
+    Some((Inode { kind, uid, gid, permissions, identity: Some(identity), details }, words.next()?))
 }
 
-/// The output of `getfacl -npE`. Nothing in it marks a folder, so every inode comes back as a file.
-pub fn parse_getfacl(dump: &[u8]) -> Result<Vec<(PathBuf, Inode)>> {
-    let records = dump.split_str("\n\n").filter(|record| !record.is_empty());
-    records
-        .map(|record| {
-            parse_record(record)
-                .ok_or_else(|| format!("cannot understand getfacl's output: {}", record.as_bstr()).into())
-        })
-        .collect()
+/// The output of `getfacl -npE`.
+pub(super) fn parse_getfacl(dump: &[u8]) -> Result<HashMap<PathBuf, Permissions>> {
+    let parse = |record| {
+        let (name, entries) = getfacl_record(record)?;
+        Ok((OsStr::from_bytes(&name).into(), parse_getfacl_entries(entries)?.permissions))
+    };
+    dump.split_str("\n\n").filter(|record| !record.is_empty()).map(parse).collect()
 }
 
-fn parse_record(record: &[u8]) -> Option<(PathBuf, Inode)> {
-    let (first, rest) = record.split_once_str("\n")?;
-    let pieces = first
-        .strip_prefix(b"# file: ")?
-        .split_str(r"\\")
-        .map(|piece| piece.replace(r"\012", "\n").replace(r"\015", "\r"));
-    let path = PathBuf::from(OsStr::from_bytes(&bstr::join(r"\", pieces)));
-    let permissions = Permissions::default();
-    let mut inode =
-        Inode { kind: Kind::File, uid: 0, gid: 0, permissions, identity: Some((0, 0)), details: Details::default() };
+fn garbled(record: &[u8]) -> Error {
+    Error::new(format!("cannot understand getfacl's output: {}", record.as_bstr()))
+}
+
+/// The file's name, and the lines about it.
+pub(super) fn getfacl_record(record: &[u8]) -> Result<(Vec<u8>, &[u8])> {
+    let split = record.strip_prefix(b"# file: ").and_then(|rest| Some(rest.split_at(rest.find_byte(b'\n')?)));
+    let (name, entries) = split.ok_or_else(|| garbled(record))?;
+    if !name.contains(&b'\\') {
+        return Ok((name.into(), &entries[1..]));
+    }
+    let pieces = name.split_str(r"\\").map(|piece| piece.replace(r"\012", "\n").replace(r"\015", "\r"));
+    Ok((bstr::join(r"\", pieces), &entries[1..]))
+}
+
+/// Nothing in getfacl's output marks a folder, so the inode comes back as a file.
+pub(super) fn parse_getfacl_entries(entries: &[u8]) -> Result<Inode> {
+    parse_entries(entries).ok_or_else(|| garbled(entries))
+}
+
+fn parse_entries(rest: &[u8]) -> Option<Inode> {
+    let mut inode = Inode::outline(Kind::File, 0, 0, Permissions::default());
     let bits = |letters: &str| letters.bytes().fold(0, |bits, letter| bits << 1 | u8::from(letter != b'-'));
     for line in rest.to_str().ok()?.lines() {
         match line.strip_prefix("# ").and_then(|comment| comment.split_once(": ")) {
@@ -200,5 +257,5 @@ fn parse_record(record: &[u8]) -> Option<(PathBuf, Inode)> {
             }
         }
     }
-    Some((path, inode))
+    Some(inode)
 }

@@ -1,18 +1,31 @@
 //! One model of a path, and the modules that work on it.
 
+mod archive;
 mod attributes;
+mod bundle;
 mod contents;
 mod edit;
 mod inode;
+mod install;
+mod listing;
+mod local;
+mod marks;
 mod mode;
 mod modules;
 mod paths;
 pub mod permissions;
+mod removal;
+mod sweep;
+mod tree;
 
 pub use attributes::Attributes;
 pub use contents::{Body, Digest, read, want_text};
-pub use edit::{Content, WriteOptions, install, make_folders, remove, write};
-pub use inode::{Entry, Inode, Kind, parse_getfacl};
+pub use edit::make_folders;
+pub use inode::{Entry, Inode, Kind};
+pub use install::{Content, WriteOptions, install, write};
 pub use mode::Mode;
 pub use modules::MODULES;
 pub use paths::{Follow, Located, absolute, locate};
+pub use removal::remove;
+pub use sweep::{Alteration, sweep};
+pub use tree::{Coverage, Tree};

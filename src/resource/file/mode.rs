@@ -6,6 +6,8 @@ use crate::error::{Error, Result};
 pub enum Mode {
     Exact(u32),
     Symbolic(Vec<Clause>),
+    /// That of the source.
+    Preserve,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +25,7 @@ parameter!(Mode, Any, |value| {
         if value.is_integer() { text.parse() } else { u32::from_str_radix(text.trim().trim_start_matches("0o"), 8) };
     match number {
         Ok(mode) if mode <= 0o7777 && !text.starts_with('+') => Ok(Mode::Exact(mode)),
+        _ if text == "preserve" => Ok(Mode::Preserve),
         _ => Mode::symbolic(text.trim()),
     }
 });
@@ -53,6 +56,7 @@ impl Mode {
     pub fn apply(&self, current: u32, is_folder: bool, umask: u32) -> u32 {
         let clauses = match self {
             Mode::Exact(mode) => return *mode,
+            Mode::Preserve => return current,
             Mode::Symbolic(clauses) => clauses,
         };
         clauses.iter().fold(current, |mode, clause| {
@@ -72,6 +76,10 @@ impl Mode {
             match clause.operator {
                 '+' => mode | bits,
                 '-' => mode & !bits,
+                // As with chmod, a folder keeps setuid and setgid unless they are named.
+                _ if is_folder && !clause.letters.contains('s') => {
+                    mode & !(clause.who.unwrap_or(0o7777) & 0o1777) | bits
+                }
                 _ => mode & !clause.who.unwrap_or(0o7777) | bits,
             }
         })

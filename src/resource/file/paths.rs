@@ -3,12 +3,13 @@
 use std::ffi::OsString;
 use std::path::{Component, Path, PathBuf};
 
-use super::{Entry, Inode, Kind};
-use crate::bail;
+use super::{Entry, Inode, Kind, sweep};
 use crate::error::Error;
 use crate::host::{Host, Planned, Stop};
+use crate::remote::{STALE, Script};
 use crate::resource::system::accounts::{Account, Database};
 use crate::resource::system::login::WhoAmI;
+use crate::{bail, sh};
 
 /// The kernel's limit.
 const MAX_LINKS: usize = 40;
@@ -38,6 +39,35 @@ impl Located {
         self.inode.as_ref().ok_or_else(|| Stop::Missing(Error::new(format!("{} does not exist", self.path.display()))))
     }
 
+    pub fn regular(&self) -> Planned<&Inode> {
+        match self.existing()? {
+            inode if inode.kind == Kind::File => Ok(inode),
+            inode => bail!("{} is {}, not a file", self.path.display(), inode.kind),
+        }
+    }
+
+    pub fn folder(&self) -> Planned<&Inode> {
+        match self.existing()? {
+            inode if inode.is_folder() => Ok(inode),
+            inode => bail!("{} is {}, not a folder", self.path.display(), inode.kind),
+        }
+    }
+
+    /// Has the task planned again if a link has taken the place of this path or of one of its folders.
+    pub fn unless_swapped(&self) -> Script {
+        sh!(
+            r#"_at={}; while [ -n "$_at" ]; do [ ! -L "$_at" ] || { echo "$_at became a link" >&2; exit {}; }; _at=${_at%/*}; done"#,
+            self.path,
+            STALE
+        )
+    }
+
+    /// What is at a name in this folder. A link is not followed.
+    pub(super) fn child(&self, host: &mut Host<'_>, name: &std::ffi::OsStr) -> Planned<Located> {
+        let path = self.path.join(name);
+        Ok(Located { inode: look_inside(host, self.inode.as_ref(), &path)?, path })
+    }
+
     pub fn entry(&self) -> Entry {
         Entry(self.path.clone())
     }
@@ -62,7 +92,42 @@ pub fn absolute(host: &mut Host<'_>, path: &Path) -> Planned<PathBuf> {
     Ok(start.components().chain(components).collect())
 }
 
+/// Finds what a path names. It fails at a link by which one user could have root work on another's files.
 pub fn locate(host: &mut Host<'_>, path: &Path, follow: Follow) -> Planned<Located> {
+    let mut links = Vec::new();
+    let located = trace(host, path, follow, &mut links)?;
+    links.iter().try_for_each(|link| refuse_if_planted(host, link))?;
+    Ok(located)
+}
+
+/// Finds what a path names through any link, for a task that only describes it.
+pub(super) fn observe(host: &mut Host<'_>, path: &Path, follow: Follow) -> Planned<Located> {
+    trace(host, path, follow, &mut Vec::new())
+}
+
+fn refuse_if_planted(host: &mut Host<'_>, link: &Located) -> Planned<()> {
+    let owner = link.existing()?;
+    if owner.uid == 0 || host.get(&WhoAmI)?.uid != 0 {
+        return Ok(());
+    }
+    let folder = link.parent(host)?;
+    if folder.existing()?.uid == 0 && folder.existing()?.permissions.mode() & 0o022 == 0 {
+        return Ok(());
+    }
+    let mut reached = observe(host, &link.path, Follow::Yes)?;
+    while reached.inode.is_none() && reached.path.pop() {
+        reached = observe(host, &reached.path, Follow::Yes)?;
+    }
+    if reached.existing()?.uid == owner.uid {
+        return Ok(());
+    }
+    let ([user, _], link, target) = (owner.names(), link.path.display(), reached.path.display());
+    let error = Error::new(format!("the link {link} belongs to {user} but leads to {target}, which does not"));
+    Err(error.hint("root does not follow such a link; name the real path, or give the link to root").into())
+}
+
+/// Adds the links that it follows to `links`.
+fn trace(host: &mut Host<'_>, path: &Path, follow: Follow, links: &mut Vec<Located>) -> Planned<Located> {
     let names = |path: &Path| -> Vec<OsString> {
         let named = path.components().filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir));
         named.rev().map(|part| part.as_os_str().into()).collect()
@@ -77,9 +142,12 @@ pub fn locate(host: &mut Host<'_>, path: &Path, follow: Follow) -> Planned<Locat
             host.want(&Entry(guess.clone()));
         }
         match walk(host, &mut here, &mut remaining, follow)? {
-            Some(Inode { kind: Kind::Link(target), .. }) if follow == Follow::Yes || !remaining.is_empty() => {
+            Some(ref link @ Inode { kind: Kind::Link(ref target), .. })
+                if follow == Follow::Yes || !remaining.is_empty() =>
+            {
+                links.push(Located { path: here.clone(), inode: Some(link.clone()) });
                 here = if target.is_absolute() { "/".into() } else { here.parent().unwrap_or(&here).into() };
-                remaining.extend(names(&target));
+                remaining.extend(names(target));
             }
             inode => return Ok(Located { path: here, inode }),
         }
@@ -98,19 +166,31 @@ fn walk(
     remaining: &mut Vec<OsString>,
     follow: Follow,
 ) -> Planned<Option<Inode>> {
-    let mut inode = host.get(&Entry(here.clone()))?;
+    let mut inode = look(host, here)?;
     while let Some(name) = remaining.pop() {
         step(here, &name);
-        inode = match inode {
-            _ if name == ".." => host.get(&Entry(here.clone()))?,
-            Some(Inode { kind: Kind::Folder, identity: None, .. }) => host.predicted(&Entry(here.clone())).flatten(),
-            Some(Inode { kind: Kind::Folder, .. }) => host.get(&Entry(here.clone()))?,
-            _ => None,
-        };
+        inode = if name == ".." { look(host, here)? } else { look_inside(host, inode.as_ref(), here)? };
         if matches!(inode, Some(Inode { kind: Kind::Link(_), .. })) && (follow == Follow::Yes || !remaining.is_empty())
         {
             break;
         }
     }
     Ok(inode)
+}
+
+fn look_inside(host: &mut Host<'_>, folder: Option<&Inode>, path: &Path) -> Planned<Option<Inode>> {
+    match folder.filter(|folder| folder.is_folder()) {
+        Some(Inode { identity: None, .. }) => Ok(host.predicted(&Entry(path.into())).flatten()),
+        Some(_) => look(host, path),
+        None => Ok(None),
+    }
+}
+
+fn look(host: &mut Host<'_>, path: &Path) -> Planned<Option<Inode>> {
+    let entry = Entry(path.into());
+    match host.predicted(&entry) {
+        Some(Some(inode)) if inode.is_outline() => Ok(Some(inode.filled_in(host.found(&entry)?.as_ref()))),
+        Some(predicted) => Ok(predicted),
+        None => Ok(host.found(&entry)?.map(|found| sweep::current(host, path, found))),
+    }
 }

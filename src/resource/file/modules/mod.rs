@@ -1,36 +1,39 @@
 //! The modules that work on paths.
 
+mod assemble;
+mod blockinfile;
 mod copy;
+mod description;
+mod fetch;
 mod file;
+mod find;
+mod ini_file;
 mod lineinfile;
+mod replace;
+mod saving;
 mod slurp;
 mod stat;
+mod tempfile;
 mod template;
+mod text;
+mod times;
+mod unarchive;
 
-use super::{Inode, Kind};
-use crate::fields;
 use crate::resource::Definition;
-use crate::template::value::Fields;
 
 pub const MODULES: &[Definition] = &[
+    Definition::of::<assemble::Assemble>(),
+    Definition::of::<blockinfile::BlockInFile>(),
     Definition::of::<copy::Copy>(),
+    Definition::of::<fetch::Fetch>(),
     Definition::of::<file::File>(),
+    Definition::of::<find::Find>(),
+    Definition::of::<ini_file::IniFile>(),
     Definition::of::<lineinfile::LineInFile>(),
+    Definition::of::<replace::Replace>(),
     Definition::of::<slurp::Slurp>(),
     Definition::of::<stat::Stat>(),
+    Definition::of::<tempfile::TempFile>(),
     Definition::of::<template::Template>(),
+    Definition::of::<unarchive::Unarchive>(),
 ];
-
-/// The return values that these modules share.
-fn path_result(name: &str, path: &std::path::Path, inode: Option<&Inode>) -> Fields {
-    let mut result = fields! {name => path.to_string_lossy(), "state" => "absent"};
-    if let Some(inode) = inode {
-        let state = match inode.kind {
-            Kind::Folder => "directory",
-            Kind::Link(_) => "link",
-            _ => "file",
-        };
-        result.extend(fields! {"state" => state, "mode" => inode.octal_mode(), "uid" => inode.uid, "gid" => inode.gid, "size" => inode.details.size});
-    }
-    result
-}
