@@ -49,6 +49,8 @@ struct Shared((u64, u64));
 #[derive(Clone)]
 struct Sharing {
     inode: Inode,
+    /// As it was read, which is where the net result for each name starts.
+    original: Inode,
     /// The names through which plans have changed it.
     names: BTreeSet<PathBuf>,
 }
@@ -73,16 +75,21 @@ fn shared(inode: &Inode) -> Option<Shared> {
 
 /// Predicts a new owner, mode or ACL, for the other names of a hard link too.
 pub(super) fn predict_change(host: &mut Host<'_>, path: &Path, before: &Inode, after: &Inode) {
-    host.predict(Entry(path.into()), Some(before.clone()), Some(after.clone()));
-    let Some(shared) = shared(before) else { return };
-    let mut names = host.predicted(&shared).flatten().map(|sharing| sharing.names).unwrap_or_default();
+    let Some(shared) = shared(before) else {
+        return host.predict(Entry(path.into()), Some(before.clone()), Some(after.clone()));
+    };
+    let known = host.predicted(&shared).flatten().map(|sharing| (sharing.original, sharing.names));
+    let (original, mut names) = known.unwrap_or((before.clone(), BTreeSet::new()));
+    let start = if names.contains(path) { before } else { &original };
+    host.predict(Entry(path.into()), Some(start.clone()), Some(after.clone()));
     for other in names.iter().filter(|other| *other != path).map(|other| Entry(other.clone())) {
         if let Some(theirs) = host.predicted(&other).flatten().filter(|theirs| theirs.identity == before.identity) {
             host.predict(other, Some(theirs), Some(after.clone()));
         }
     }
     names.insert(path.into());
-    let sharing = |inode: &Inode| Some(Sharing { inode: inode.clone(), names: names.clone() });
+    let sharing =
+        |inode: &Inode| Some(Sharing { inode: inode.clone(), original: original.clone(), names: names.clone() });
     host.predict(shared, sharing(before), sharing(after));
 }
 
