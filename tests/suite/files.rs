@@ -113,7 +113,7 @@ fn templates_take_delimiters_and_land_in_a_temporary_file() {
     that: [made.path is search('.conf$'), saved.mode == '0600', saved.owner == seen.stat.pw_name, seen.stat.checksum == saved.md5sum]
 - copy: {src: "{{ made.path }}", dest: result, remote_src: true}"#,
     );
-    crate::lab::write_file(project.path(), "t.j2", "{{ x }} [[ template_path | basename ]]\n");
+    crate::lab::write_file(project.path(), "t.j2", "{{ x }} [[ template_path[-4:] ]]\n");
     project.push(&["play.yaml"]).exits(0);
     assert_eq!(project.read("result"), "{{ x }} t.j2\r\n");
 }
