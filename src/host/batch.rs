@@ -54,7 +54,9 @@ impl Batch {
 
     /// The read that follows the writes in the same exchange.
     pub fn confirmation(&self) -> Reading {
-        Reading::of(self.history.keys().cloned().collect())
+        let last_changes = self.history.values().filter_map(|changes| changes.last()).map(|(_, change)| change);
+        let unchecked = last_changes.filter(|change| change.key.needs_confirming(&change.after));
+        Reading::of(unchecked.map(|change| change.key.clone()).collect())
     }
 
     /// The fate of each plan, from the replies to the writes and what the confirming read found.

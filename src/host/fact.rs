@@ -24,6 +24,11 @@ pub trait Fact: Clone + Ord + Debug + Send + Sync + 'static {
         Vec::new()
     }
 
+    /// Whether a write that is predicted to give this state has checked it itself, so that it need not be read again.
+    fn is_checked_by_write(_predicted: &Self::State) -> bool {
+        false
+    }
+
     /// The writes for the net result of consecutive [`super::Host::set`] calls, in the order that the facts were first set.
     fn commit(_changes: &[Change<Self>]) -> Vec<Operation> {
         Vec::new()

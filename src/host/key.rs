@@ -32,6 +32,7 @@ pub struct AnyProbe {
 pub trait AnyFact: Any + Debug + Send + Sync {
     fn order(&self, other: &Key) -> Ordering;
     fn is_lasting(&self) -> bool;
+    fn needs_confirming(&self, predicted: &AnyState) -> bool;
     fn same(&self, a: &AnyState, b: &AnyState) -> bool;
     fn shortfall(&self, predicted: &AnyState, found: &AnyState) -> Vec<Difference>;
     /// These two concern all of `keys` or `changes`, which are of this fact's kind.
@@ -50,6 +51,10 @@ impl<F: Fact> AnyFact for F {
 
     fn is_lasting(&self) -> bool {
         F::LASTING
+    }
+
+    fn needs_confirming(&self, predicted: &AnyState) -> bool {
+        !F::is_checked_by_write(typed::<F>(predicted))
     }
 
     fn same(&self, a: &AnyState, b: &AnyState) -> bool {

@@ -113,6 +113,11 @@ impl Fact for Digest {
         digests.chunks(PATHS_PER_COMMAND).map(probe).collect()
     }
 
+    /// A large file is hashed as it is written, and a second time would double the cost.
+    fn is_checked_by_write(predicted: &Option<Body>) -> bool {
+        predicted.as_ref().is_some_and(|body| body.size() > 64 * MAX_INLINE_BYTES)
+    }
+
     fn differences(&self, predicted: &Option<Body>, found: &Option<Body>) -> Vec<Difference> {
         let Some(Body { checksum: Some(predicted), .. }) = predicted else { return Vec::new() };
         let found = found.as_ref().and_then(|found| found.checksum.as_deref()).unwrap_or("missing");
