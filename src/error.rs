@@ -32,8 +32,8 @@ pub enum Blocker {
     Unwritten,
     /// It derives from something that check mode cannot know, for this reason.
     Unknown(Arc<str>),
-    /// It is among the host's facts of this group, which have not been read.
-    Facts(&'static str),
+    /// It is in a group of facts that has not been read: the host's own, or else other hosts'.
+    Facts { group: Arc<str>, everywhere: bool },
     /// It belongs to other hosts, which may not have got this far.
     OtherHosts,
     /// Getting it would run or write something, and this is only a look ahead.

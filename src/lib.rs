@@ -22,6 +22,10 @@ pub mod template;
 
 pub mod yaml;
 
+pub mod prompt;
+
+pub mod config;
+
 pub mod source;
 
 pub mod vault;

@@ -22,6 +22,10 @@ pub fn register(text: &str) {
     KNOWN.write().extend(lines.map(|line| (Reverse(line.len()), line.to_owned())));
 }
 
+pub fn is_registered(text: &str) -> bool {
+    text.lines().next().is_some_and(|line| KNOWN.read().contains(&(Reverse(line.trim().len()), line.trim().to_owned())))
+}
+
 pub fn mask(text: &str) -> Cow<'_, str> {
     KNOWN.read().iter().fold(Cow::Borrowed(text), |text, (_, secret)| match text.contains(secret) {
         true => Cow::Owned(text.replace(secret, MASK)),

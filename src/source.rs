@@ -9,6 +9,14 @@ use std::sync::Arc;
 /// The largest playbook, inventory, variables file or template.
 pub const MAX_SOURCE_BYTES: u64 = 64 << 20;
 
+/// Replaces a leading `~` with the home folder on the controller.
+pub fn expand_home(path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.components().chain(rest.components()).collect(),
+        _ => path.to_owned(),
+    }
+}
+
 /// One text that the user wrote.
 #[derive(Debug)]
 pub struct Source {

@@ -1,34 +1,70 @@
 //! The command line.
 
+mod connection;
+mod inventory;
+mod listing;
+mod passwords;
 mod playbook;
+mod project;
+mod vault;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
+use crate::config::Config;
+use crate::error::Result;
 use crate::report::print_error;
 
 const BROKEN_PROJECT: u8 = 1;
 
+/// Reading, rendering and walking all recurse, within limits that this leaves room for.
+const STACK_BYTES: usize = 64 << 20;
+
 /// Brings hosts to the state that Ansible playbooks describe, over SSH, with no Python on either side.
 #[derive(Parser)]
-#[command(name = "push", version, arg_required_else_help = true)]
+#[command(
+    name = "push",
+    version,
+    arg_required_else_help = true,
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true
+)]
+#[command(disable_help_subcommand = true)]
 struct CommandLine {
+    #[command(subcommand)]
+    command: Option<Command>,
     #[command(flatten)]
-    playbook: playbook::Arguments,
+    playbook: playbook::PlaybookFlags,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Show the inventory's hosts, groups and variables
+    Inventory(inventory::InventoryFlags),
+    /// Encrypt, decrypt and edit Ansible Vault files
+    Vault(vault::VaultCommand),
+}
+
+fn run(command_line: CommandLine) -> Result<u8> {
+    Config::load()?;
+    match command_line.command {
+        None => playbook::run(command_line.playbook),
+        Some(Command::Inventory(flags)) => inventory::run(&flags).map(|()| 0),
+        Some(Command::Vault(command)) => vault::run(&command).map(|()| 0),
+    }
 }
 
 pub fn main() -> ExitCode {
-    let arguments = match CommandLine::try_parse() {
-        Ok(arguments) => arguments,
+    let command_line = match CommandLine::try_parse() {
+        Ok(command_line) => command_line,
         Err(error) => {
             _ = error.print();
             // clap's own status for a usage error is the one that means a failed host.
             return ExitCode::from(if error.use_stderr() { BROKEN_PROJECT } else { 0 });
         }
     };
-    ExitCode::from(playbook::run(arguments.playbook).unwrap_or_else(|error| {
-        print_error(&error);
-        BROKEN_PROJECT
-    }))
+    let thread =
+        std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command_line).inspect_err(print_error));
+    ExitCode::from(thread.ok().and_then(|thread| thread.join().ok()?.ok()).unwrap_or(BROKEN_PROJECT))
 }

@@ -1,72 +1,141 @@
 //! `push PLAYBOOK...`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use super::BROKEN_PROJECT;
+use super::connection::ConnectionFlags;
+use super::listing::ListingFlags;
+use super::project::{Project, ProjectFlags};
+use super::{BROKEN_PROJECT, STACK_BYTES};
+use crate::config::{self, Config};
+use crate::engine::event::Event;
 use crate::engine::{self, Ending, Options};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::inventory::Inventory;
-use crate::report::{Terminal, print_error};
+use crate::playbook::{Play, Tags};
+use crate::report::{Terminal, print_error, print_text};
 
-/// Templates and blocks recurse, within limits that this leaves room for.
-const STACK_BYTES: usize = 16 << 20;
+const DEFAULT_FORKS: u32 = 64;
 
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct PlaybookFlags {
     /// The playbooks to run, in order
     #[arg(required = true, value_name = "PLAYBOOK")]
     playbooks: Vec<PathBuf>,
-    /// An inventory file or folder, or hosts with commas between them [default: inventory/]
-    #[arg(short, long, alias = "inventory-file", env = "ANSIBLE_INVENTORY", value_name = "SOURCE")]
-    inventory: Vec<String>,
-    /// Run only on the hosts that match this pattern
-    #[arg(short, long, value_name = "PATTERN")]
-    limit: Option<String>,
     /// Show what would change, and change nothing
     #[arg(short = 'C', long)]
     check: bool,
     /// Show the text of files that differ
     #[arg(short = 'D', long)]
     diff: bool,
-    /// Talk to at most this many hosts at once
-    #[arg(short, long, default_value_t = 64, value_parser = clap::value_parser!(u32).range(1..))]
-    forks: u32,
+    /// Run only the tasks with these tags
+    #[arg(short, long, value_delimiter = ',')]
+    tags: Vec<String>,
+    /// Leave out the tasks with these tags
+    #[arg(long, value_delimiter = ',', value_name = "TAGS")]
+    skip_tags: Vec<String>,
+    /// Leave out the tasks before the one with this name
+    #[arg(long, value_name = "NAME")]
+    start_at_task: Option<String>,
+    /// Run notified handlers even on a host that has failed
+    #[arg(long)]
+    force_handlers: bool,
+    /// Talk to at most this many hosts at once [default: 64]
+    #[arg(short, long, value_parser = clap::value_parser!(u32).range(1..))]
+    forks: Option<u32>,
+    /// List all that the project uses and push lacks, and run nothing
+    #[arg(long)]
+    syntax_check: bool,
     /// Show unchanged tasks too, with their results
     #[arg(short, long, action = clap::ArgAction::Count)]
     verbose: u8,
+    #[command(flatten)]
+    listing: ListingFlags,
+    #[command(flatten)]
+    project: ProjectFlags,
+    #[command(flatten)]
+    connection: ConnectionFlags,
 }
 
-pub fn run(mut arguments: Arguments) -> Result<u8> {
-    if arguments.inventory.is_empty() && Path::new("inventory").exists() {
-        arguments.inventory.push("inventory".into());
+impl PlaybookFlags {
+    fn options(&self, limit: Option<String>, extra_vars: crate::template::Vars) -> Result<Options> {
+        let config = Config::current();
+        let tags = |flags: &[String], key| {
+            if flags.is_empty() { config.list(key, ',') } else { flags.iter().map(|tag| tag.trim().into()).collect() }
+        };
+        Ok(Options {
+            check: self.check,
+            diff: self.diff || config.flag(config::DIFF_ALWAYS)? == Some(true),
+            limit,
+            forks: self.forks.or(config.number(config::FORKS)?).unwrap_or(DEFAULT_FORKS) as usize,
+            verbosity: self.verbose,
+            extra_vars: Arc::new(extra_vars),
+            tags: Tags { only: tags(&self.tags, config::TAGS_RUN), skip: tags(&self.skip_tags, config::TAGS_SKIP) },
+            start_at: self.start_at_task.clone(),
+            force_handlers: self.force_handlers || config.flag(config::FORCE_HANDLERS)? == Some(true),
+            connection: Arc::default(),
+        })
     }
-    let plays =
-        arguments.playbooks.iter().map(|path| crate::playbook::load(path)).collect::<Result<Vec<_>>>()?.concat();
-    let inventory = Inventory::load(&arguments.inventory)?;
-    let faults = engine::check_project(&plays);
+}
+
+pub fn run(flags: PlaybookFlags) -> Result<u8> {
+    let Project { inventory, limit, extra_vars } = flags.project.load()?;
+    let mut options = flags.options(limit, extra_vars)?;
+    let plays = flags
+        .playbooks
+        .iter()
+        .map(|path| crate::playbook::load(path, &options.extra_vars))
+        .collect::<Result<Vec<_>>>()?
+        .concat();
+    if flags.listing.is_asked_for() {
+        return flags.listing.print(&plays, &inventory, &options).map(|()| 0);
+    }
+    let faults =
+        if flags.syntax_check { engine::check_syntax(&plays) } else { sure_faults(&plays, &inventory, &options) };
+    faults.iter().for_each(print_error);
     if !faults.is_empty() {
-        faults.iter().for_each(print_error);
         return Ok(BROKEN_PROJECT);
     }
-    let Arguments { check, diff, limit, forks, verbose: verbosity, .. } = arguments;
-    let options = Options { check, diff, limit, forks: forks as usize, verbosity, ..Options::default() };
+    if flags.syntax_check {
+        print_text("push has all that these playbooks use.\n");
+        return Ok(0);
+    }
+    options.connection = Arc::new(flags.connection.variables()?);
+    let mut terminal = Terminal::new(options.verbosity);
+    Ok(match execute(plays, inventory, options, |event| terminal.show(event))? {
+        Ending::Fine => 0,
+        Ending::HostsFailed => 2,
+        Ending::HostsUnreachable => 4,
+    })
+}
+
+/// A play without hosts reaches none of its tasks.
+fn sure_faults(plays: &[Arc<Play>], inventory: &Inventory, options: &Options) -> Vec<Error> {
+    let has_hosts = |play| engine::list_hosts(play, inventory, options).is_ok_and(|(_, hosts)| !hosts.is_empty());
+    let faults =
+        plays.iter().filter(|_| options.start_at.is_none()).map(|play| (play, engine::check_play(play, &options.tags)));
+    faults.filter(|(play, faults)| !faults.is_empty() && has_hosts(play)).flat_map(|(_, faults)| faults).collect()
+}
+
+/// Runs the plays, and hands each event to `show` on this thread.
+fn execute(
+    plays: Vec<Arc<Play>>,
+    inventory: Inventory,
+    options: Options,
+    mut show: impl FnMut(Event),
+) -> Result<Ending> {
     // Each host keeps a socket open, and the usual soft limit is 1,024.
     _ = rlimit::increase_nofile_limit(u64::MAX);
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
     let runtime = runtime.map_err(|error| format!("cannot start threads: {error}"))?;
     let (events, mut received) = tokio::sync::mpsc::unbounded_channel();
     let running = runtime.spawn(async move { engine::run(&plays, inventory, options, events).await });
-    let mut terminal = Terminal::new(verbosity);
     while let Some(event) = received.blocking_recv() {
-        let is_last = matches!(event, engine::event::Event::RunFinished { .. });
-        terminal.show(event);
+        let is_last = matches!(event, Event::RunFinished { .. });
+        show(event);
         if is_last {
             break;
         }
     }
-    Ok(match runtime.block_on(running).map_err(|error| format!("internal error: {error}"))?? {
-        Ending::Fine => 0,
-        Ending::HostsFailed => 2,
-        Ending::HostsUnreachable => 4,
-    })
+    runtime.block_on(running).map_err(|error| format!("internal error: {error}"))?
 }

@@ -8,14 +8,15 @@ use std::sync::Arc;
 use super::job::{Decision, Job};
 use super::looping::{Turn, turns};
 use super::record::Item;
-use super::variables::{Learned, Stage, Standing};
+use super::variables::Viewpoint;
 use super::walker::Walker;
 use crate::error::Blocker;
 use crate::host::{Model, Plan, Predictions};
-use crate::playbook::{Action, Call, Keyword, Task};
-use crate::template::{Value, Var, Vars};
+use crate::playbook::{Action, Call, Include, Keyword, Task};
+use crate::template::{Value, Var};
 
 const NEAREST_HORIZON: usize = 8;
+const MAX_INCLUDE_DEPTH: usize = 6;
 
 /// How many turns to look ahead. It shrinks while looks are cut short by flushes, which keeps the total cost linear.
 pub struct Horizon {
@@ -26,7 +27,7 @@ pub struct Horizon {
 
 impl Default for Horizon {
     fn default() -> Horizon {
-        Horizon { limit: usize::MAX, previewed: 0, walked: 0 }
+        Horizon { limit: 1_000_000, previewed: 0, walked: 0 }
     }
 }
 
@@ -46,36 +47,30 @@ impl Horizon {
 }
 
 struct Preview<'a> {
-    stage: &'a Arc<Stage>,
-    host: &'a Standing,
+    view: Viewpoint,
     /// The job that missed the cache.
     present: &'a Job,
     model: &'a mut Model,
     predictions: Predictions,
-    learned: Learned,
     remaining: usize,
+    includes: usize,
 }
 
 impl Walker {
     pub fn look_ahead(&mut self, present: &Job) {
         let (Some(station), Some(record)) = (&mut self.station, self.queue.records.last()) else { return };
         let limit = self.horizon.next_limit();
-        let (predictions, learned) = (station.predictions(present.mode), self.learned.clone());
-        let mut preview = Preview {
-            stage: &self.stage,
-            host: &self.host,
-            present,
-            model: &mut station.model,
-            predictions,
-            learned,
-            remaining: limit,
-        };
+        let (predictions, view) = (station.predictions(present.mode), Viewpoint { preview: true, ..self.view.clone() });
+        let mut preview =
+            Preview { view, present, model: &mut station.model, predictions, remaining: limit, includes: 0 };
         let mut look = || {
             if let Action::Call(call) = &record.task.action {
                 preview.turns(&record.task, call, self.upcoming.iter(), false)?;
             }
-            let mut coming = self.frames.iter().rev().flat_map(|frame| &frame.tasks[frame.index + 1..]);
-            coming.try_for_each(|task| preview.task(task))
+            self.frames
+                .iter()
+                .rev()
+                .try_for_each(|frame| preview.tasks(frame.tasks.get(frame.index + 1..).unwrap_or_default()))
         };
         _ = look();
         self.horizon.previewed = limit - preview.remaining;
@@ -83,17 +78,39 @@ impl Walker {
 }
 
 impl Preview<'_> {
-    fn task(&mut self, task: &Task) -> ControlFlow<()> {
-        match &task.action {
-            Action::Block(block) => block.body.iter().chain(block.always.iter()).try_for_each(|task| self.task(task)),
-            Action::Call(call) => {
-                match turns(&task.keywords, &self.stage.scope(self.host, &self.learned, &task.keywords, true)) {
-                    Ok(Some(turns)) => self.turns(task, call, turns.iter(), false),
-                    Ok(None) => self.turns(task, call, [Turn::default()].iter(), true),
-                    Err(_) => self.turns(task, call, [].iter(), false),
-                }
-            }
+    fn tasks(&mut self, tasks: &[Arc<Task>]) -> ControlFlow<()> {
+        tasks.iter().try_for_each(|task| match &task.action {
+            Action::Block(block) => [&block.body, &block.always].into_iter().try_for_each(|part| self.tasks(part)),
+            Action::Role(role) => [&role.dependencies, &role.tasks].into_iter().try_for_each(|part| self.tasks(part)),
+            _ if !self.view.selects(task) => Continue(()),
+            Action::Include(include) if self.includes < MAX_INCLUDE_DEPTH => self.include(task, include),
+            Action::Call(call) => match turns(&task.keywords, &self.view.scope(task)) {
+                Ok(Some(turns)) => self.turns(task, call, turns.iter(), false),
+                Ok(None) => self.turns(task, call, [Turn::default()].iter(), true),
+                Err(_) => self.turns(task, call, [].iter(), false),
+            },
+            _ => Continue(()),
+        })
+    }
+
+    fn spend(&mut self) -> ControlFlow<()> {
+        self.remaining = self.remaining.checked_sub(1).map_or(Break(()), Continue)?;
+        Continue(())
+    }
+
+    fn include(&mut self, task: &Task, include: &Include) -> ControlFlow<()> {
+        let turns =
+            turns(&task.keywords, &self.view.scope(task)).map(|turns| turns.unwrap_or_else(|| vec![Turn::default()]));
+        for turn in turns.unwrap_or_default() {
+            self.spend()?;
+            let Ok(Ok(included)) = self.view.open(task, include, &turn) else { continue };
+            self.view.enter(&turn, &included);
+            self.includes += 1;
+            self.tasks(&included.tasks)?;
+            self.includes -= 1;
+            self.view.bindings.pop();
         }
+        Continue(())
     }
 
     fn turns<'t>(
@@ -105,28 +122,24 @@ impl Preview<'_> {
     ) -> ControlFlow<()> {
         let mut result = None;
         for turn in turns {
-            self.remaining = self.remaining.checked_sub(1).map_or(Break(()), Continue)?;
+            self.spend()?;
             result = self.turn(task, call, turn)?.filter(|_| is_whole);
         }
         if let Some(name) = task.keywords.get(Keyword::Register).and_then(|name| name.as_str()) {
-            self.learned.set(name.into(), result.map_or(Var::Blocked(Blocker::Unwritten), Var::Value));
+            self.view.learned.set(name.into(), result.map_or(Var::Blocked(Blocker::Unwritten), Var::Value));
         }
         Continue(())
     }
 
     /// The turn's result, if it can be told already. The look ends where the cache will be dropped anyway.
     fn turn(&mut self, task: &Task, call: &Call, turn: &Turn) -> ControlFlow<(), Option<Value>> {
-        let scope =
-            self.stage.scope(self.host, &self.learned, &task.keywords, true).with(Vars::from(turn.bound.clone()));
-        let Ok(Decision::Do(job)) = self.stage.decide(&self.host.name, &task.keywords, call, &scope) else {
-            return Continue(None);
-        };
-        if job.route != self.present.route {
+        let Ok(Decision::Do(job)) = self.view.decide(task, call, turn) else { return Continue(None) };
+        if job.reaches_host && job.route != self.present.route {
             return Break(());
         }
         match self.model.plan(&mut self.predictions, job.mode, |host| (job.planner)(host)) {
             Ok((Plan::Done(mut outcome), effects)) if job.mode.check || !effects.reach_unknown => {
-                self.learned.extend(&std::mem::take(&mut outcome.variables).into());
+                self.view.learned.extend(outcome.tier, &outcome.variables);
                 outcome.changed |= effects.has_writes();
                 Continue(
                     task.keywords

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::{Mutex, RwLock};
 
 use super::Options;
 use super::event::{Event, Events};
-use super::variables::Learned;
+use super::learned::{Gathering, Learned};
 use super::visit::Visits;
 use crate::host::Predictions;
 use crate::inventory::Inventory;
@@ -15,10 +16,11 @@ use crate::remote::Pool;
 
 pub struct Fleet {
     pub options: Options,
-    pub inventory: RwLock<Arc<Inventory>>,
+    inventory: RwLock<Arc<Inventory>>,
     pub pool: Pool,
     pub visits: Visits,
-    members: Mutex<HashMap<Arc<str>, Arc<Member>>>,
+    has_started: AtomicBool,
+    members: RwLock<HashMap<Arc<str>, Arc<Member>>>,
     events: Events,
 }
 
@@ -26,6 +28,10 @@ pub struct Fleet {
 #[derive(Default)]
 pub struct Member {
     pub learned: Mutex<Learned>,
+    pub gathering: Mutex<Gathering>,
+    pub reading_facts: tokio::sync::Mutex<()>,
+    /// Held by a task that another host has delegated here, from its reads to its writes.
+    pub guest: tokio::sync::Mutex<()>,
     /// What check mode has planned for the host, by its own tasks or by delegated ones.
     pub imagined: Mutex<Predictions>,
     /// Why it takes no part in later tasks.
@@ -37,6 +43,11 @@ pub struct Member {
 pub enum Halt {
     Failed,
     Unreachable,
+    /// Another host has failed under `any_errors_fatal`.
+    Dragged,
+    /// The play is over for this host, without a failure.
+    Ended,
+    RoleEnded,
 }
 
 pub type Flow<T> = Result<T, Halt>;
@@ -44,7 +55,15 @@ pub type Flow<T> = Result<T, Halt>;
 impl Fleet {
     pub fn new(inventory: Inventory, options: Options, events: Events) -> Fleet {
         let (inventory, pool) = (RwLock::new(Arc::new(inventory)), Pool::new(options.forks));
-        Fleet { options, inventory, pool, visits: Visits::default(), members: Mutex::default(), events }
+        Fleet {
+            options,
+            inventory,
+            pool,
+            visits: Visits::default(),
+            has_started: AtomicBool::new(false),
+            members: RwLock::default(),
+            events,
+        }
     }
 
     pub fn inventory(&self) -> Arc<Inventory> {
@@ -52,11 +71,34 @@ impl Fleet {
     }
 
     pub fn member(&self, host: &Arc<str>) -> Arc<Member> {
-        self.members.lock().entry(host.clone()).or_default().clone()
+        let known = self.members.read().get(host).cloned();
+        known.unwrap_or_else(|| self.members.write().entry(host.clone()).or_default().clone())
+    }
+
+    pub fn members(&self) -> Vec<Arc<Member>> {
+        self.members.read().values().cloned().collect()
+    }
+
+    /// Those of `hosts` that have not failed.
+    pub fn still_running(&self, hosts: &[Arc<str>]) -> Vec<Arc<str>> {
+        hosts.iter().filter(|host| self.member(host).halt.lock().is_none()).cloned().collect()
+    }
+
+    pub fn change_inventory<T>(&self, change: impl FnOnce(&mut Inventory) -> T) -> T {
+        change(Arc::make_mut(&mut self.inventory.write()))
+    }
+
+    /// Some host has reached the task that `--start-at-task` names.
+    pub fn has_started(&self) -> bool {
+        self.has_started.load(Ordering::SeqCst)
+    }
+
+    pub fn start(&self) {
+        self.has_started.store(true, Ordering::SeqCst);
     }
 
     pub fn any_halted(&self, halt: Halt) -> bool {
-        self.members.lock().values().any(|member| *member.halt.lock() == Some(halt))
+        self.members.read().values().any(|member| *member.halt.lock() == Some(halt))
     }
 
     pub fn tell(&self, event: Event) {

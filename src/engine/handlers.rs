@@ -1,47 +1,97 @@
 //! Notifying handlers, and running those that were notified.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use super::fleet::Flow;
-use super::walker::Walker;
+use super::job::setting;
+use super::walker::{Frame, Walker};
+use crate::config::{self, Config};
 use crate::error::Result;
-use crate::playbook::Keyword;
+use crate::playbook::{Keyword, Task};
 use crate::yaml::Node;
 
+/// Handlers that notify one another in a circle stop after this many passes.
+const MAX_PASSES: usize = 20;
+
+pub struct Handlers {
+    /// In the order that they run in.
+    defined: Vec<Arc<Task>>,
+    notified: BTreeSet<usize>,
+    pub are_running: bool,
+}
+
+impl Handlers {
+    pub fn new(handlers: &[Arc<Task>]) -> Handlers {
+        Handlers { defined: handlers.into(), notified: BTreeSet::new(), are_running: false }
+    }
+
+    pub fn add(&mut self, handlers: &[Arc<Task>]) {
+        let new: Vec<_> = handlers
+            .iter()
+            .filter(|handler| !self.defined.iter().any(|known| Arc::ptr_eq(known, handler)))
+            .cloned()
+            .collect();
+        self.defined.extend(new);
+    }
+}
+
 impl Walker {
-    /// Each name and topic that a handler answers to, with the handler's index.
-    fn handler_names(&self) -> Vec<(usize, String)> {
-        let mut names = Vec::new();
-        for (index, handler) in self.stage.play.handlers.iter().enumerate() {
-            let nodes = handler.keywords.get(Keyword::Name).into_iter().chain(handler.keywords.each(Keyword::Listen));
-            let render = |node: &Node| {
-                if node.is_dynamic() { self.scope(&handler.keywords).render(node).ok() } else { Some(node.literal()) }
+    /// The handlers that a topic wakes. Of several with one name the last counts, as when a role is used twice.
+    fn listeners(&self, topic: &str) -> (Vec<usize>, Vec<String>) {
+        let (mut found, mut names, mut is_named) = (Vec::<(String, usize)>::new(), Vec::new(), false);
+        for (index, handler) in self.handlers.defined.iter().enumerate().rev() {
+            let text = |node: &Node| {
+                if node.is_dynamic() { self.view.scope(handler).render(node).ok() } else { Some(node.literal()) }
+                    .map(|text| text.to_string())
             };
-            names.extend(nodes.filter_map(render).map(|name| (index, name.to_string())));
+            let name = handler.keywords.get(Keyword::Name).and_then(text).unwrap_or_else(|| handler.place.to_string());
+            let by_name = !is_named && (name == topic || handler.in_role(&name) == topic);
+            let listens = handler.keywords.each(Keyword::Listen).filter_map(text).any(|heard| heard == topic);
+            if (by_name || listens) && found.iter().all(|(known, _)| *known != name) {
+                found.push((name.clone(), index));
+            }
+            is_named |= by_name;
+            names.push(name);
         }
-        names
+        (found.into_iter().map(|(_, index)| index).collect(), names)
     }
 
     pub fn notify(&mut self, topics: &[(String, Node)]) -> Result<()> {
-        let names = if topics.is_empty() { Vec::new() } else { self.handler_names() };
         for (topic, node) in topics {
-            let listeners: Vec<_> = names.iter().filter(|(_, name)| name == topic).map(|(index, _)| *index).collect();
-            if listeners.is_empty() {
-                let error = node.error(format!("no handler is named `{topic}` or listens for it"));
-                return Err(error.nearest(topic, names.iter().map(|(_, name)| name)));
+            let (listeners, names) = self.listeners(topic);
+            if listeners.is_empty() && Config::current().flag(config::ERROR_ON_MISSING_HANDLER)? != Some(false) {
+                return Err(node
+                    .error(format!("no handler is named `{topic}` or listens for it"))
+                    .nearest(topic, names));
             }
-            self.notified.extend(listeners);
+            self.handlers.notified.extend(listeners);
         }
         Ok(())
     }
 
-    /// Handlers run in the order that they are defined, each once. They take the ranks from `first_rank` on.
-    pub async fn run_handlers(&mut self, first_rank: u32) -> Flow<()> {
+    pub fn forces_handlers(&self) -> bool {
+        let in_play = setting(&self.view.play_scope(), &self.stage.play.keywords, Keyword::ForceHandlers);
+        in_play.ok().flatten().unwrap_or(self.stage.fleet.options.force_handlers)
+    }
+
+    /// Handlers run in the order that they are defined. One that wakes an earlier one causes another pass.
+    pub async fn run_handlers(&mut self, rank: u32) -> Flow<()> {
         self.flush().await?;
-        let handlers = self.stage.play.handlers.clone();
-        for (index, handler) in handlers.iter().enumerate() {
-            if self.notified.remove(&index) {
-                self.walk_and_flush(first_rank + index as u32, &[handler.clone()].into()).await?;
-            }
+        let (depth, were_running) = (self.frames.len(), std::mem::replace(&mut self.handlers.are_running, true));
+        self.frames.push(Frame { rank, tasks: Arc::default(), index: 0 });
+        let (mut next, mut result) = (0, Ok(()));
+        while result.is_ok() && !self.handlers.notified.is_empty() && self.frames[depth].index < MAX_PASSES {
+            let Some(&index) = self.handlers.notified.range(next..).next() else {
+                (next, self.frames[depth].index) = (0, self.frames[depth].index + 1);
+                continue;
+            };
+            result = self.walk_and_flush(index as u32, &[self.handlers.defined[index].clone()].into()).await;
+            self.handlers.notified.remove(&index);
+            next = index + 1;
         }
-        Ok(())
+        self.frames.truncate(depth);
+        self.handlers.are_running = were_running;
+        result
     }
 }

@@ -5,11 +5,17 @@
 
 mod ahead;
 mod call;
+mod casting;
 pub mod event;
 mod fleet;
 mod handlers;
+mod includes;
 mod job;
+mod judging;
+mod learned;
 mod looping;
+mod magic;
+mod meta;
 mod pace;
 mod perform;
 mod plays;
@@ -17,16 +23,20 @@ mod preflight;
 mod queue;
 mod record;
 mod route;
+mod stage;
 mod station;
+mod together;
 mod variables;
 mod visit;
 mod walker;
 
 use std::sync::Arc;
 
+use crate::playbook::Tags;
 use crate::template::Vars;
+pub use casting::list_hosts;
 pub use plays::{Ending, run};
-pub use preflight::check_project;
+pub use preflight::{check_play, check_syntax};
 
 /// What the command line says about a run.
 #[derive(Clone, Default)]
@@ -37,4 +47,9 @@ pub struct Options {
     pub forks: usize,
     pub verbosity: u8,
     pub extra_vars: Arc<Vars>,
+    pub tags: Tags,
+    pub start_at: Option<String>,
+    pub force_handlers: bool,
+    /// Connection variables from flags and `ansible.cfg`. The project's own variables and keywords win over them.
+    pub connection: Arc<crate::template::value::Fields>,
 }

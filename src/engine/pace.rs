@@ -3,26 +3,38 @@
 //! A host announces a position once all before it has really been done. It announces before it waits, so the
 //! slowest host never waits and there is no deadlock.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::sync::watch;
 
 use super::event::Position;
 
 pub struct Pace {
-    hosts: HashMap<Arc<str>, watch::Sender<Position>>,
+    /// False under `strategy: free`.
+    pub waits: bool,
+    hosts: IndexMap<Arc<str>, watch::Sender<Position>>,
     /// How many hosts are at each position.
     crowd: Mutex<BTreeMap<Position, usize>>,
     slowest: watch::Sender<Position>,
 }
 
 impl Pace {
-    pub fn new(hosts: &[Arc<str>]) -> Pace {
+    pub fn new(hosts: &[Arc<str>], waits: bool) -> Pace {
         let crowd = Mutex::new([(Position::new(), hosts.len())].into());
         let hosts = hosts.iter().map(|host| (host.clone(), watch::Sender::default())).collect();
-        Pace { hosts, crowd, slowest: watch::Sender::default() }
+        Pace { waits, hosts, crowd, slowest: watch::Sender::default() }
+    }
+
+    pub fn has(&self, host: &str) -> bool {
+        self.hosts.contains_key(host)
+    }
+
+    /// The host's place in the batch.
+    pub fn rank(&self, host: &str) -> usize {
+        self.hosts.get_index_of(host).unwrap_or(usize::MAX)
     }
 
     pub fn announce(&self, host: &str, position: &Position) {
@@ -43,7 +55,7 @@ impl Pace {
     }
 
     pub async fn wait_for_all(&self, position: &Position) {
-        _ = self.slowest.subscribe().wait_for(|slowest| slowest >= position).await;
+        _ = self.slowest.subscribe().wait_for(|slowest| !self.waits || slowest >= position).await;
     }
 
     /// A host that is not in the play is not waited for.

@@ -6,13 +6,13 @@ use super::event::Event;
 use super::fleet::{Flow, Halt};
 use super::job::Job;
 use super::record::{Item, PassedOver};
-use super::route::route;
 use super::station::Station;
 use super::walker::Walker;
-use crate::error::{Error, Result};
-use crate::host::{Effects, Fate, Inquiry, Plan, Planned, Planner, Site, Stop};
+use crate::error::{Blocker, Error, Result};
+use crate::host::{Effects, Fate, Inquiry, Plan, Planned, Planner, Site, Stop, Tier};
+use crate::playbook::Keyword;
 use crate::remote::{Failure, Route, Target};
-use crate::template::Vars;
+use crate::template::{Value, Var, Vars};
 
 /// How often a task is planned again because the host changed between our read and our write.
 pub const MAX_ATTEMPTS: usize = 5;
@@ -59,7 +59,7 @@ impl Walker {
         Box::pin(async move {
             let mut queued = None;
             if let Some(job) = item.job.clone() {
-                match self.carry_out(&job, &mut item).await {
+                match self.carry_out_in_time(&job, &mut item).await {
                     Ok(effects) => queued = effects.map(|effects| (effects, job.mode)),
                     Err(Interruption::Halt(halt)) => return Err(halt),
                     Err(Interruption::Lost(failure)) => item.lose(failure),
@@ -72,17 +72,60 @@ impl Walker {
                         item.fail(Error::new("internal error: the planner never came to a plan"))
                     }
                 }
-                self.station(&job.route).model.forget_answers();
+                self.station.iter_mut().for_each(|station| station.model.forget_answers());
+                self.take_gains(&job, &mut item);
             }
-            self.set_variables(&Vars::from(std::mem::take(&mut item.outcome.variables)));
             self.queue.add(item, queued);
             Ok(())
         })
     }
 
-    pub fn set_variables(&mut self, variables: &Vars) {
-        self.learned.extend(variables);
-        self.queue.records.last_mut().iter_mut().for_each(|record| record.variables.0.extend(variables.0.clone()));
+    /// Applies the variables that an item sets, and its change to the inventory.
+    fn take_gains(&mut self, job: &Job, item: &mut Item) {
+        let (tier, variables) = (item.outcome.tier, std::mem::take(&mut item.outcome.variables));
+        let owner = if job.delegates_facts { self.stage.fleet.member(&job.route.host) } else { self.member.clone() };
+        for var in variables.0.values().filter(|_| tier == Tier::Facts) {
+            if let Var::Blocked(Blocker::Facts { group, .. }) = var {
+                let mut gathering = owner.gathering.lock();
+                gathering.groups.remove(group);
+                gathering.route.get_or_insert_with(|| job.route.clone());
+            }
+        }
+        match job.delegates_facts {
+            true => owner.learned.lock().extend(tier, &variables),
+            false => self.set_variables(tier, variables),
+        }
+        if let Some(joining) = item.outcome.joining.take() {
+            match self.stage.fleet.change_inventory(|inventory| inventory.join(&self.host, &joining)) {
+                // It changes no host, so it is no drift.
+                Ok(is_new) => item.outcome.changed = is_new && !job.mode.check,
+                Err(error) => item.fail(error),
+            }
+            self.refresh_standing();
+            self.view.in_step = true;
+        }
+    }
+
+    pub fn set_variables(&mut self, tier: Tier, variables: Vars) {
+        let Some(record) = self.queue.records.last_mut().filter(|_| !variables.0.is_empty()) else { return };
+        self.view.learned.extend(tier, &variables);
+        self.files_are_due |= self.stage.play.keywords.get(Keyword::VarsFiles).is_some_and(|files| files.is_dynamic());
+        record.variables.0.extend(variables.0);
+        record.tier = tier;
+    }
+
+    /// Waiting for the other hosts does not count against a task's time.
+    async fn carry_out_in_time(&mut self, job: &Job, item: &mut Item) -> Result<Option<Effects>, Interruption> {
+        if (job.is_delegated && job.reaches_host) || job.time_limit.is_some() {
+            self.fall_in_step().await?;
+        }
+        let Some(limit) = job.time_limit else { return self.carry_out(job, item).await };
+        let finished = tokio::time::timeout(limit, self.carry_out(job, item)).await;
+        finished.unwrap_or_else(|_| {
+            self.station = None;
+            item.outcome.result.extend(crate::fields! {"timedout" => Value::from_pairs([("period", limit.as_secs())])});
+            Err(Error::new(format!("the task did not end within its {} seconds", limit.as_secs())).into())
+        })
     }
 
     /// What is read as one user says nothing about another, so each route starts with an empty cache.
@@ -93,22 +136,41 @@ impl Walker {
 
     /// Returns the writes that can wait in the queue.
     async fn carry_out(&mut self, job: &Job, item: &mut Item) -> Result<Option<Effects>, Interruption> {
-        if self.station.as_ref().is_some_and(|station| station.route != job.route) || !self.queue.takes(job.mode) {
+        let moves = job.reaches_host && self.station.as_ref().is_some_and(|station| station.route != job.route);
+        if moves || (job.reaches_host && !self.queue.takes(job.mode)) {
             self.flush().await?;
         }
-        let mut planner = job.planner.clone();
+        // A module that needs no connection leaves the one in use, and its queue, as they are.
+        let job = &Job {
+            route: self
+                .station
+                .as_ref()
+                .filter(|_| !job.reaches_host)
+                .map_or(&job.route, |station| &station.route)
+                .clone(),
+            ..job.clone()
+        };
+        let (delegate, mut planner) = (self.stage.fleet.member(&job.route.host), job.planner.clone());
+        let mut guest = None;
         for _ in 0..MAX_ROUNDS {
             let (plan, mut effects) = self.plan(job, &planner).await?;
             effects
                 .warnings
                 .drain(..)
-                .for_each(|warning| self.stage.fleet.tell(Event::Warning(Error::new(warning).within(&self.host.name))));
+                .for_each(|warning| self.stage.fleet.tell(Event::Warning(Error::new(warning).within(&self.host))));
             let diffs = std::mem::take(&mut effects.diffs);
-            let reach_unknown = effects.reach_unknown || matches!(plan, Plan::Run(..));
+            let reach_unknown = effects.reach_unknown || matches!(plan, Plan::Run(..) | Plan::Wait(_));
+            // Many hosts may edit one file on their delegate, so each plans again once it has the delegate to itself.
+            if job.is_delegated && !reach_unknown && !job.mode.check && effects.has_writes() && guest.is_none() {
+                guest = Some(delegate.guest.lock().await);
+                self.station = None;
+                continue;
+            }
+            let may_wait = job.mode.check || !(reach_unknown || job.is_delegated || job.time_limit.is_some());
             let mut waiting = None;
-            if matches!(plan, Plan::Done(_)) && (job.mode.check || !reach_unknown) {
+            if matches!(plan, Plan::Done(_)) && may_wait {
                 waiting = Some(effects).filter(Effects::has_writes);
-            } else if job.mode.check {
+            } else if job.mode.check && !matches!(plan, Plan::Wait(_)) {
                 return Err(Interruption::Stop(Stop::Unknown("check mode does not run commands".into())));
             } else if !self.write_now(job, item, &effects, reach_unknown).await? {
                 continue;
@@ -117,6 +179,10 @@ impl Walker {
             planner = match plan {
                 Plan::Then(next) => next,
                 Plan::Run(script, next) => next(self.station(&job.route).run(script).await?),
+                Plan::Wait(wait) => {
+                    self.station = None;
+                    tokio::task::spawn_blocking(wait).await.map_err(|error| Error::new(error.to_string()))?.into()
+                }
                 Plan::Done(outcome) => {
                     item.outcome = crate::host::Outcome { changed: outcome.changed || item.outcome.changed, ..outcome };
                     return Ok(waiting);
@@ -177,31 +243,25 @@ impl Walker {
             Err(error) => return Ok(Err(error.into())),
         };
         let position = self.arrive().await?;
-        self.pace.wait_for(&route.host, &position).await;
+        self.stage.pace.wait_for(&route.host, &position).await;
         Ok(self.stage.fleet.visit(&route, inquiry, job.mode).await)
     }
 
-    /// Another host is reached by its own variables and the task's keywords. On the controller no one becomes anyone.
+    /// On the controller no one becomes anyone.
     fn route_to(&self, site: &Site) -> Result<Route> {
         let (stage, inventory) = (&self.stage, self.stage.fleet.inventory());
-        let name = match site {
-            Site::Host(name) if inventory.host_id(name).is_some() => name,
-            Site::Host(name) => {
-                return Err(
-                    Error::new(format!("the inventory has no host '{name}'")).nearest(name, inventory.hosts.keys())
-                );
+        match (site, self.queue.records.last()) {
+            (Site::Host(name), Some(record)) if inventory.host_id(name).is_some() => {
+                self.view.route_to(name, &record.task, &self.view.scope(&record.task))
             }
-            Site::Controller => {
-                return Ok(Route {
-                    host: stage.standing("localhost")?.name,
-                    target: Target::Local(stage.play.folder.clone()),
-                    escalation: None,
-                });
+            (Site::Host(name), _) => {
+                Err(Error::new(format!("the inventory has no host '{name}'")).nearest(name, inventory.hosts.keys()))
             }
-        };
-        let keywords = self.queue.records.last().map_or(&stage.play.keywords, |record| &record.task.keywords);
-        let other = stage.standing(name)?;
-        let variables = stage.scope(&other, &stage.fleet.member(&other.name).learned.lock(), keywords, false);
-        route(&other.name, &variables, &self.scope(keywords), keywords, &stage.play.folder)
+            (Site::Controller, _) => Ok(Route {
+                host: stage.standing("localhost")?.name,
+                target: Target::Local(stage.play.folder.clone()),
+                escalation: None,
+            }),
+        }
     }
 }

@@ -1,22 +1,21 @@
-//! Runs the plays one after another, each with its hosts side by side.
+//! Runs the plays one after another, each in batches whose hosts go side by side.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use indexmap::IndexSet;
-
 use super::Options;
+use super::casting::{answers, batches, choose_hosts, waits_for_others};
 use super::event::{Event, Events};
 use super::fleet::{Fleet, Halt};
 use super::pace::Pace;
-use super::variables::Stage;
+use super::stage::Stage;
+use super::variables::{Viewpoint, check_settings};
 use super::walker::Walker;
-use crate::bail;
 use crate::error::{Error, Result};
-use crate::inventory::{HostId, Inventory, VarFiles};
+use crate::inventory::{Inventory, VarFiles};
 use crate::playbook::{Keyword, Play};
-use crate::template::value::one_or_many;
+use crate::resource::parameters::Parameter;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
@@ -38,48 +37,59 @@ pub async fn run(plays: &[Arc<Play>], inventory: Inventory, options: Options, ev
 }
 
 async fn run_plays(fleet: &Arc<Fleet>, plays: &[Arc<Play>]) -> Result<()> {
-    let limit = fleet.options.limit.as_ref().map(|limit| select(fleet, limit)).transpose()?;
-    if limit.as_ref().is_some_and(IndexSet::is_empty) {
-        bail!("`--limit` leaves no hosts");
-    }
+    check_settings()?;
     let mut var_files: HashMap<PathBuf, Arc<VarFiles>> = HashMap::new();
     for play in plays {
         if !var_files.contains_key(&play.folder) {
             var_files.insert(play.folder.clone(), Arc::new(VarFiles::beside(&play.folder)?));
         }
-        let stage = Stage::new(fleet.clone(), play.clone(), var_files[&play.folder].clone());
-        let scope = Arc::new(stage.clone()).play_scope();
-        let pattern =
-            one_or_many(&scope.render(&play.hosts)?).iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
-        let name = play
-            .keywords
-            .get(Keyword::Name)
-            .map(|name| scope.render(name).unwrap_or_else(|_| name.literal()).to_string());
-        let mut hosts = select(fleet, &pattern).map_err(|error| error.at(play.hosts.place()))?;
-        hosts.retain(|host| limit.as_ref().is_none_or(|limit| limit.contains(host)));
-        let inventory = fleet.inventory();
-        let mut hosts: Vec<_> = hosts.iter().map(|&host| inventory.host_name(host).clone()).collect();
-        hosts.retain(|host| fleet.member(host).halt.lock().is_none());
-        fleet.tell(Event::PlayStarted { name: name.unwrap_or(pattern), hosts: hosts.clone() });
-        run_batch(Arc::new(Stage { hosts: hosts.clone().into(), ..stage })).await?;
-        fleet.tell(Event::PlayFinished);
-        if !hosts.is_empty() && hosts.iter().all(|host| fleet.member(host).halt.lock().is_some()) {
+        if !run_play(fleet, play, &var_files[&play.folder]).await? {
             break;
         }
+    }
+    if let Some(name) = fleet.options.start_at.as_ref().filter(|_| !fleet.has_started()) {
+        crate::bail!("no task matches --start-at-task '{name}'");
     }
     Ok(())
 }
 
-fn select(fleet: &Fleet, pattern: &str) -> Result<IndexSet<HostId>> {
-    let selection = fleet.inventory().select(pattern)?;
-    selection.unmatched.into_iter().for_each(|warning| fleet.tell(Event::Warning(warning)));
-    Ok(selection.hosts)
+/// Returns whether later plays may run.
+async fn run_play(fleet: &Arc<Fleet>, play: &Arc<Play>, var_files: &Arc<VarFiles>) -> Result<bool> {
+    let new_stage = || Stage::new(fleet, play, var_files);
+    let answers = Arc::new(answers(&Viewpoint::of_play(&Arc::new(new_stage()?)))?);
+    let mut stage = new_stage()?;
+    stage.answers = answers.clone();
+    let mut view = Viewpoint::of_play(&Arc::new(stage));
+    view.load_files()?;
+    let scope = view.play_scope();
+    let (name, all_hosts) = choose_hosts(&view)?;
+    let all_hosts: Arc<[_]> = all_hosts.into();
+    let limit = play.keywords.get(Keyword::MaxFailPercentage).map(|node| scope.setting(node)).transpose()?.flatten();
+    let max_fail_percentage =
+        limit.map(|limit| f64::read(&limit.to_string().trim_end_matches('%').into())).transpose()?;
+    for hosts in batches(&view, fleet.still_running(&all_hosts))? {
+        fleet.tell(Event::PlayStarted { name: name.clone(), hosts: hosts.clone() });
+        let mut stage = new_stage()?;
+        (stage.answers, stage.all_hosts, stage.max_fail_percentage) =
+            (answers.clone(), all_hosts.clone(), max_fail_percentage);
+        (stage.pace, stage.hosts) = (Pace::new(&hosts, waits_for_others(&view)?), hosts.into());
+        let stage = Arc::new(stage);
+        run_batch(&Viewpoint { stage: stage.clone(), ..view.clone() }).await?;
+        fleet.tell(Event::PlayFinished);
+        let shared = stage.shared.lock();
+        if shared.aborts_run || (!stage.hosts.is_empty() && fleet.still_running(&stage.hosts).is_empty()) {
+            return Ok(false);
+        }
+        if shared.ends_play {
+            break;
+        }
+    }
+    Ok(true)
 }
 
-async fn run_batch(stage: Arc<Stage>) -> Result<()> {
-    let pace = Arc::new(Pace::new(&stage.hosts));
+async fn run_batch(view: &Viewpoint) -> Result<()> {
     let walkers =
-        stage.hosts.iter().map(|host| Walker::new(stage.clone(), pace.clone(), host)).collect::<Result<Vec<_>>>()?;
+        view.stage.hosts.iter().map(|host| view.of_host(host).map(Walker::new)).collect::<Result<Vec<_>>>()?;
     let mut running: tokio::task::JoinSet<_> = walkers.into_iter().map(Walker::walk_play).collect();
     while let Some(finished) = running.join_next().await {
         finished.map_err(|error| Error::new(format!("internal error: {error}")))?;

@@ -10,9 +10,9 @@ use super::record::{Item, Record};
 use super::walker::Walker;
 use crate::error::Blocker;
 use crate::fields;
-use crate::host::{Effects, Fate, Mode};
+use crate::host::{Effects, Fate, Mode, Tier};
 use crate::playbook::Action;
-use crate::template::{Value, Var};
+use crate::template::{Value, Var, Vars};
 use crate::yaml::Node;
 
 #[derive(Default)]
@@ -66,7 +66,7 @@ impl Walker {
         if flush || self.queue.writes.is_empty() || matches!(record.verdict(), Verdict::Failed | Verdict::Unreachable) {
             return self.flush().await;
         }
-        record.register.iter().for_each(|name| self.learned.set(name.clone(), Var::Blocked(Blocker::Unwritten)));
+        record.register.iter().for_each(|name| self.view.learned.set(name.clone(), Var::Blocked(Blocker::Unwritten)));
         Ok(())
     }
 
@@ -169,8 +169,8 @@ impl Walker {
                 Err(_) => {}
             }
         }
-        self.learned = self.member.learned.lock().clone();
-        self.queue.records.iter().for_each(|record| self.learned.extend(&record.variables));
+        self.view.learned = self.member.learned.lock().clone();
+        self.queue.records.iter().for_each(|record| self.view.learned.extend(record.tier, &record.variables));
         flow
     }
 
@@ -185,11 +185,17 @@ impl Walker {
                 item.outcome.failure = item.outcome.failure.take().map(|error| pinpoint(error, call));
             }
         }
-        let verdict = Some(record.verdict()).filter(|verdict| *verdict != Verdict::Failed).unwrap_or(record.on_failure);
-        self.remember(&record, verdict);
+        let verdict = match record.verdict() {
+            Verdict::Failed => record.on_failure,
+            Verdict::Unreachable if record.ignores_unreachable => Verdict::Ignored,
+            verdict => verdict,
+        };
+        let gained = gains(&record, verdict);
+        gained.iter().for_each(|(tier, vars)| self.member.learned.lock().extend(*tier, vars));
+        self.publish(&record, verdict, gained);
         let (changed, verbose) = (record.changed(), self.stage.fleet.options.verbosity > 0);
         self.stage.fleet.tell(Event::Task(Box::new(TaskReport {
-            host: self.host.name.clone(),
+            host: self.host.clone(),
             name: record.name,
             place: record.task.place.clone(),
             position: record.position,
@@ -203,14 +209,16 @@ impl Walker {
             _ => Ok(()),
         }
     }
+}
 
-    fn remember(&self, record: &Record, verdict: Verdict) {
-        let mut learned = self.member.learned.lock();
-        learned.extend(&record.variables);
-        record.register.iter().for_each(|name| learned.set(name.clone(), record.result()));
-        if verdict == Verdict::Rescued {
-            learned.set("ansible_failed_result".into(), record.result());
-            learned.set("ansible_failed_task".into(), Var::Value(Value::from_pairs(fields! {"name" => &record.name})));
-        }
+/// The variables that a final task gives its host.
+fn gains(record: &Record, verdict: Verdict) -> Vec<(Tier, Vars)> {
+    let mut results = Vars(record.register.iter().map(|name| (name.clone(), record.result())).collect());
+    if verdict == Verdict::Rescued {
+        let action = if let Action::Call(call) = &record.task.action { call.module.as_str() } else { "" };
+        results.0.insert("ansible_failed_result".into(), record.result());
+        results
+            .set("ansible_failed_task", Value::from_pairs(fields! {"name" => record.task.title(), "action" => action}));
     }
+    vec![(record.tier, record.variables.clone()), (Tier::Set, results)]
 }

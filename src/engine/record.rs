@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::event::{ItemReport, Position, Verdict};
 use super::job::Job;
 use super::looping::Turn;
-use crate::error::{Blocker, Error};
+use crate::error::{Blocker, Error, Kind};
 use crate::fields;
-use crate::host::{Diff, Outcome};
+use crate::host::{Diff, Outcome, Tier};
 use crate::playbook::Task;
+use crate::source::Place;
 use crate::template::value::Fields;
 use crate::template::{Value, Var, Vars};
 use crate::yaml::Node;
@@ -25,6 +26,12 @@ pub struct Record {
     pub notify: Vec<(String, Node)>,
     /// What its items have set.
     pub variables: Vars,
+    pub tier: Tier,
+    /// It runs on this host for all.
+    pub is_solo: bool,
+    /// Its failure stops all hosts.
+    pub is_fatal: bool,
+    pub ignores_unreachable: bool,
     pub no_log: bool,
     /// What a failure counts as.
     pub on_failure: Verdict,
@@ -49,6 +56,18 @@ pub enum PassedOver {
 }
 
 impl Item {
+    /// An item that could not be rendered.
+    pub fn stopped_by(error: Error, turn: Turn, place: &Place) -> Item {
+        let mut item = Item { turn, ..Item::default() };
+        match error.kind {
+            Kind::Blocked(Blocker::Unknown(_)) => {
+                item.passed_over = Some(PassedOver::Unknown("it uses a result that check mode cannot know".into()))
+            }
+            _ => item.fail(error.at(place)),
+        }
+        item
+    }
+
     pub fn fail(&mut self, error: Error) {
         self.outcome.failure = Some(error);
     }
@@ -113,6 +132,26 @@ impl Item {
 }
 
 impl Record {
+    pub fn new(task: &Arc<Task>, name: String, position: Position, on_failure: Verdict) -> Record {
+        Record {
+            task: task.clone(),
+            name,
+            position,
+            items: Vec::new(),
+            is_loop: false,
+            is_complete: false,
+            register: None,
+            notify: Vec::new(),
+            variables: Vars::default(),
+            tier: Tier::Set,
+            is_solo: false,
+            is_fatal: false,
+            ignores_unreachable: false,
+            no_log: false,
+            on_failure,
+        }
+    }
+
     pub fn changed(&self) -> bool {
         self.items.iter().any(|item| item.outcome.changed)
     }

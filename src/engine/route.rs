@@ -1,8 +1,8 @@
 //! From connection variables and keywords to the way that a host is reached.
 
-use std::path::Path;
 use std::sync::Arc;
 
+use super::stage::Stage;
 use crate::error::{Error, Result};
 use crate::playbook::{Keyword, Keywords};
 use crate::remote::{Become, Route, SshTarget, Target};
@@ -10,13 +10,14 @@ use crate::resource::parameters::Parameter;
 use crate::template::Scope;
 use crate::template::value::is_omit;
 
-/// A variable wins over a keyword, and an earlier name over a later one.
+/// A variable wins over a keyword, a keyword over a flag, and an earlier name over a later one.
 struct Settings<'a> {
     /// The variables of the host that is reached.
     variables: &'a Scope,
     /// The scope of the task, in which its keywords are rendered.
     task: &'a Scope,
     keywords: &'a Keywords,
+    stage: &'a Stage,
 }
 
 impl Settings<'_> {
@@ -26,8 +27,12 @@ impl Settings<'_> {
                 return T::read(&value).map(Some).map_err(|error| error.within(format_args!("`{name}`")));
             }
         }
-        let Some(node) = keyword.and_then(|keyword| self.keywords.get(keyword)) else { return Ok(None) };
-        self.task.setting(node)?.map(|value| T::read(&value).map_err(|error| error.at(node.place()))).transpose()
+        if let Some(value) =
+            keyword.map(|keyword| super::job::setting(self.task, self.keywords, keyword)).transpose()?.flatten()
+        {
+            return Ok(Some(value));
+        }
+        names.iter().find_map(|name| self.stage.fleet.options.connection.get(*name)).map(T::read).transpose()
     }
 
     fn ssh(&self, host: &str) -> Result<SshTarget> {
@@ -59,12 +64,12 @@ impl Settings<'_> {
 }
 
 /// `variables` are those of `host`, which is not the task's own host if the task asks or delegates to another.
-pub fn route(host: &Arc<str>, variables: &Scope, task: &Scope, keywords: &Keywords, folder: &Path) -> Result<Route> {
-    let settings = Settings { variables, task, keywords };
+pub fn route(host: &Arc<str>, variables: &Scope, task: &Scope, keywords: &Keywords, stage: &Stage) -> Result<Route> {
+    let settings = Settings { variables, task, keywords, stage };
     let connection: Option<String> = settings.get(&["ansible_connection"], Some(Keyword::Connection))?;
     let target = match connection.as_deref().map_or("ssh", |name| name.trim_start_matches("ansible.builtin.")) {
         "ssh" | "smart" | "paramiko" | "paramiko_ssh" => Target::Ssh(settings.ssh(host)?),
-        "local" => Target::Local(folder.into()),
+        "local" => Target::Local(stage.play.folder.clone()),
         other => return Err(Error::new(format!("push has no connection `{other}`")).hint("it has ssh and local")),
     };
     Ok(Route { host: host.clone(), target, escalation: settings.escalation()? })

@@ -1,125 +1,164 @@
 //! Stacks up the variables of a host and a task in Ansible's order of precedence.
 
-use std::sync::{Arc, OnceLock};
+use std::path::Path;
+use std::sync::Arc;
 
-use rpds::HashTrieMapSync;
-
-use super::fleet::Fleet;
-use crate::error::Result;
-use crate::inventory::VarFiles;
-use crate::playbook::{Keywords, Play};
-use crate::template::{Layer, Scope, Surroundings, Value, Var, Vars};
-
-/// What `set_fact` and `register` have given a host. Cloning is cheap.
-#[derive(Clone, Default)]
-pub struct Learned(HashTrieMapSync<Arc<str>, Var>);
-
-impl Learned {
-    pub fn set(&mut self, name: Arc<str>, var: Var) {
-        self.0.insert_mut(name, var);
-    }
-
-    pub fn extend(&mut self, vars: &Vars) {
-        vars.0.iter().for_each(|(name, var)| self.set(name.clone(), var.clone()));
-    }
-}
-
-impl Layer for Learned {
-    fn get(&self, name: &str) -> Option<Var> {
-        self.0.get(name).cloned()
-    }
-
-    fn names(&self) -> Vec<Arc<str>> {
-        self.0.keys().cloned().collect()
-    }
-}
-
-/// A play as it runs on some hosts.
-#[derive(Clone)]
-pub struct Stage {
-    pub fleet: Arc<Fleet>,
-    pub play: Arc<Play>,
-    pub var_files: Arc<VarFiles>,
-    pub hosts: Arc<[Arc<str>]>,
-    pub groups: OnceLock<Value>,
-}
+use super::learned::{FactsLayer, Learned};
+use super::magic::Magic;
+use super::stage::Stage;
+use crate::config::{self, Config};
+use crate::error::{Error, Kind, Result};
+use crate::playbook::{Action, Keyword, Keywords, Role, Task, load_once};
+use crate::template::value::one_or_many;
+use crate::template::{Layer, Scope, Surroundings, Vars};
 
 /// A host with its inventory variables.
 #[derive(Clone)]
 pub struct Standing {
     pub name: Arc<str>,
-    layers: Arc<[Arc<Vars>]>,
+    pub layers: Arc<[Arc<Vars>]>,
 }
 
-impl Stage {
-    pub fn new(fleet: Arc<Fleet>, play: Arc<Play>, var_files: Arc<VarFiles>) -> Stage {
-        Stage { fleet, play, var_files, hosts: Arc::default(), groups: OnceLock::new() }
+/// All that decides which variables a task sees, apart from the task itself. Cloning is cheap.
+#[derive(Clone)]
+pub struct Viewpoint {
+    pub stage: Arc<Stage>,
+    /// None for a play's own keywords, before there is a host.
+    pub host: Option<Standing>,
+    pub learned: Learned,
+    /// The play's `vars_files`, whose names may depend on the host.
+    pub files: Arc<[Arc<Vars>]>,
+    /// The loop variables of the enclosing includes.
+    pub bindings: Vec<Arc<Vars>>,
+    /// The roles that were included with `public`.
+    pub exported: Vec<Arc<Role>>,
+    /// The other hosts have got this far, so their variables may be read.
+    pub in_step: bool,
+    pub preview: bool,
+}
+
+fn erased<'a>(layers: impl IntoIterator<Item = &'a Arc<Vars>>) -> impl Iterator<Item = Arc<dyn Layer>> {
+    layers.into_iter().filter(|vars| !vars.0.is_empty()).map(|vars| vars.clone() as Arc<dyn Layer>)
+}
+
+impl Viewpoint {
+    pub fn of_play(stage: &Arc<Stage>) -> Viewpoint {
+        let (learned, files, bindings, exported) = Default::default();
+        Viewpoint {
+            stage: stage.clone(),
+            host: None,
+            learned,
+            files,
+            bindings,
+            exported,
+            in_step: false,
+            preview: false,
+        }
     }
 
-    /// A name that the inventory lacks is a host with no variables.
-    pub fn standing(&self, name: &str) -> Result<Standing> {
-        let inventory = self.fleet.inventory();
-        Ok(match inventory.host_id(name) {
-            Some(id) => Standing {
-                name: inventory.host_name(id).clone(),
-                layers: inventory.layers(id, &self.var_files)?.into(),
-            },
-            None => Standing { name: name.into(), layers: Arc::default() },
-        })
+    /// Another host, as far as its tasks are final, in the same place of the same play.
+    pub fn of_host(&self, name: &str) -> Result<Viewpoint> {
+        let host = self.stage.standing(name)?;
+        let learned = self.stage.fleet.member(&host.name).learned.lock().clone();
+        Ok(Viewpoint { host: Some(host), learned, ..self.clone() })
     }
 
-    /// What a play's own keywords see, before there is a host.
-    pub fn play_scope(self: &Arc<Self>) -> Scope {
-        self.stack(None, &self.play.keywords, false)
+    pub fn name(&self) -> Arc<str> {
+        self.host.as_ref().map(|host| host.name.clone()).unwrap_or_default()
     }
 
-    pub fn scope(self: &Arc<Self>, host: &Standing, learned: &Learned, keywords: &Keywords, preview: bool) -> Scope {
-        self.stack(Some((host, learned)), keywords, preview)
+    pub fn scope(&self, task: &Task) -> Scope {
+        let module = if let Action::Call(call) = &task.action { call.module.as_str() } else { "" };
+        let folders = [("template", "templates"), ("vars", "vars")];
+        self.stack(
+            &task.keywords,
+            folders.iter().find(|(word, _)| module.contains(word)).map_or("files", |found| found.1),
+        )
     }
 
-    fn stack(self: &Arc<Self>, host: Option<(&Standing, &Learned)>, keywords: &Keywords, preview: bool) -> Scope {
-        let written = host.iter().flat_map(|(host, _)| host.layers.iter()).chain(&self.play.vars).chain(&keywords.vars);
-        let mut layers: Vec<_> = written.map(|vars| vars.clone() as Arc<dyn Layer>).collect();
-        layers.extend(host.map(|(_, learned)| Arc::new(learned.clone()) as Arc<dyn Layer>));
-        layers.push(self.fleet.options.extra_vars.clone());
-        layers.push(Arc::new(Magic { stage: self.clone(), host: host.map(|(host, _)| host.name.clone()) }));
-        Scope::new(layers, Surroundings { search: keywords.search.clone(), preview })
+    pub fn play_scope(&self) -> Scope {
+        self.stack(&self.stage.play.keywords, "files")
+    }
+
+    fn stack(&self, keywords: &Keywords, folder: &'static str) -> Scope {
+        let play = &self.stage.play;
+        let roles = || self.exported.iter().chain(&keywords.roles);
+        let mut layers: Vec<_> =
+            erased([&self.stage.role_defaults].into_iter().chain(roles().flat_map(|role| &role.defaults))).collect();
+        layers.extend(self.host_layers(true));
+        layers.extend(erased(
+            play.vars.iter().chain([&self.stage.answers]).chain(self.files.iter()).chain([&self.stage.role_vars]),
+        ));
+        layers.extend(erased(roles().flat_map(|role| &role.vars).chain(&keywords.vars)));
+        layers.push(Arc::new(self.learned.clone()));
+        layers
+            .extend(erased(keywords.params.iter().chain([&self.stage.fleet.options.extra_vars]).chain(&self.bindings)));
+        layers.push(Arc::new(Magic {
+            view: self.clone(),
+            roles: keywords.roles.clone(),
+            search: keywords.search.clone(),
+            in_play: true,
+        }));
+        Scope::new(layers, self.surroundings(keywords, folder))
+    }
+
+    /// What `hostvars` has for this host: nothing of the play or the task.
+    pub fn host_scope(&self, is_own: bool) -> Scope {
+        let keywords = &self.stage.play.keywords;
+        let mut layers: Vec<_> = self.host_layers(is_own).collect();
+        layers.push(Arc::new(self.learned.clone()));
+        layers.push(self.stage.fleet.options.extra_vars.clone());
+        layers.push(Arc::new(Magic {
+            view: self.clone(),
+            roles: Vec::new(),
+            search: keywords.search.clone(),
+            in_play: false,
+        }));
+        Scope::new(layers, self.surroundings(keywords, "files"))
+    }
+
+    fn host_layers(&self, is_own: bool) -> impl Iterator<Item = Arc<dyn Layer>> {
+        let facts = self.host.as_ref().map(|host| {
+            FactsLayer::new(&self.learned, self.stage.fleet.member(&host.name), is_own, self.stage.injects_facts)
+        });
+        erased(self.host.iter().flat_map(|host| host.layers.iter())).chain(facts.map(|facts| Arc::new(facts) as _))
+    }
+
+    fn surroundings(&self, keywords: &Keywords, folder: &'static str) -> Surroundings {
+        let fleet = self.stage.fleet.clone();
+        let hosts = move |pattern: &str| {
+            let inventory = fleet.inventory();
+            Ok(inventory.select(pattern)?.hosts.iter().map(|&host| inventory.host_name(host).into()).collect())
+        };
+        Surroundings { search: keywords.search.clone(), preview: self.preview, folder, hosts: Some(Arc::new(hosts)) }
+    }
+
+    /// Reads `vars_files`. A name with an undefined variable in it is passed over, as it may need facts that are yet to come.
+    pub fn load_files(&mut self) -> Result<()> {
+        let play = self.stage.play.clone();
+        self.files = Arc::default();
+        for entry in play.keywords.each(Keyword::VarsFiles) {
+            let scope = self.play_scope();
+            let names = match scope.render(entry) {
+                Err(error) if error.kind == Kind::Undefined => continue,
+                other => one_or_many(&other?),
+            };
+            let mut paths = names.iter().map(|name| scope.find_file("vars", Path::new(&name.to_string())));
+            let missing = || paths.clone().find_map(Result::err).unwrap_or_else(|| Error::new("this names no file"));
+            let missing = missing().at(entry.place());
+            let vars = Vars::written(&load_once(&paths.find_map(Result::ok).ok_or(missing)?)?, "a variables file")?;
+            self.files = self.files.iter().cloned().chain([Arc::new(vars)]).collect();
+        }
+        Ok(())
     }
 }
 
-/// The variables that push itself defines.
-struct Magic {
-    stage: Arc<Stage>,
-    host: Option<Arc<str>>,
-}
-
-impl Layer for Magic {
-    fn get(&self, name: &str) -> Option<Var> {
-        let fleet = &self.stage.fleet;
-        Some(Var::Value(match name {
-            "inventory_hostname" => self.host.as_ref()?.into(),
-            "playbook_dir" => self.stage.play.folder.to_string_lossy().into(),
-            "ansible_check_mode" => fleet.options.check.into(),
-            "group_names" => {
-                let inventory = fleet.inventory();
-                let groups = inventory.groups_of(inventory.host_id(self.host.as_ref()?)?);
-                let names: std::collections::BTreeSet<_> =
-                    groups.into_iter().map(|id| inventory.group_name(id)).collect();
-                names.into_iter().collect()
-            }
-            "groups" => {
-                let inventory = fleet.inventory();
-                let members =
-                    |id| inventory.members(id).into_iter().map(|host| inventory.host_name(host)).collect::<Value>();
-                let list =
-                    || Value::from_pairs(inventory.groups.keys().enumerate().map(|(id, name)| (name, members(id))));
-                self.stage.groups.get_or_init(list).clone()
-            }
-            _ => return None,
-        }))
-    }
-
-    fn names(&self) -> Vec<Arc<str>> {
-        ["inventory_hostname", "playbook_dir", "ansible_check_mode", "group_names", "groups"].map(Into::into).into()
+/// A setting that would change what variables mean must not be passed over.
+pub fn check_settings() -> Result<()> {
+    match Config::current().text(config::HASH_BEHAVIOUR).as_deref() {
+        None | Some("replace") => Ok(()),
+        Some(_) => Err(Config::current()
+            .complain(config::HASH_BEHAVIOUR, "can only be replace")
+            .hint("merge mappings with the `combine` filter")),
     }
 }

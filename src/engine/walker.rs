@@ -1,6 +1,6 @@
-//! Takes one host through a play's tasks and blocks.
+//! Takes one host through a play's tasks, blocks and roles.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -8,22 +8,21 @@ use futures_util::future::BoxFuture;
 use super::ahead::Horizon;
 use super::event::{Event, Position};
 use super::fleet::{Flow, Halt, Member};
+use super::handlers::Handlers;
 use super::looping::Turn;
-use super::pace::Pace;
 use super::queue::Queue;
+use super::stage::Stage;
 use super::station::Station;
-use super::variables::{Learned, Stage, Standing};
+use super::variables::Viewpoint;
 use crate::error::{Blocker, Kind, Result};
-use crate::playbook::{Action, Block, Keywords, Tasks};
-use crate::template::Scope;
+use crate::playbook::{Action, Block, Keyword, Meta, RoleRun, Task, Tasks};
 
 pub struct Walker {
     pub stage: Arc<Stage>,
-    pub pace: Arc<Pace>,
-    pub host: Standing,
+    pub host: Arc<str>,
     pub member: Arc<Member>,
-    /// The variables as they will be if all that is queued succeeds. The member has those that are certain.
-    pub learned: Learned,
+    /// Its variables are as they will be if all that is queued succeeds. The member has those that are certain.
+    pub view: Viewpoint,
     pub station: Option<Station>,
     pub queue: Queue,
     /// The lists that are being walked, outermost first.
@@ -31,12 +30,17 @@ pub struct Walker {
     /// The turns of the present task that have not begun.
     pub upcoming: VecDeque<Turn>,
     pub horizon: Horizon,
-    /// Indexes of the play's handlers.
-    pub notified: BTreeSet<usize>,
+    pub handlers: Handlers,
     /// How many of the enclosing blocks would rescue a failure.
     pub rescuers: usize,
-    /// The present task has waited for the other hosts, and so must wait for them again when it is done.
-    pub in_step: bool,
+    /// The identities of the roles that have run.
+    pub roles_run: HashSet<String>,
+    /// Counts the tasks that were not skipped.
+    pub performed: usize,
+    /// `--start-at-task` has been reached, or was not given.
+    pub has_started: bool,
+    /// `vars_files` must be read, as at the start and after new facts.
+    pub files_are_due: bool,
 }
 
 pub struct Frame {
@@ -47,34 +51,37 @@ pub struct Frame {
 }
 
 impl Walker {
-    pub fn new(stage: Arc<Stage>, pace: Arc<Pace>, host: &Arc<str>) -> Result<Walker> {
-        let member = stage.fleet.member(host);
-        let learned = member.learned.lock().clone();
-        Ok(Walker {
-            host: stage.standing(host)?,
+    pub fn new(view: Viewpoint) -> Walker {
+        let (stage, host) = (view.stage.clone(), view.name());
+        Walker {
+            member: stage.fleet.member(&host),
+            handlers: Handlers::new(&stage.play.gathered.handlers),
+            has_started: stage.fleet.options.start_at.is_none() || stage.fleet.has_started(),
+            files_are_due: stage.play.keywords.get(Keyword::VarsFiles).is_some_and(|files| files.is_dynamic()),
             stage,
-            pace,
-            member,
-            learned,
+            host,
+            view,
             station: None,
             queue: Queue::default(),
             frames: Vec::new(),
             upcoming: VecDeque::new(),
             horizon: Horizon::default(),
-            notified: BTreeSet::new(),
             rescuers: 0,
-            in_step: false,
-        })
+            roles_run: HashSet::new(),
+            performed: 0,
+        }
     }
 
     pub async fn walk_play(mut self) {
-        let result = async {
-            self.walk(0, self.stage.play.tasks.clone()).await?;
-            self.run_handlers(1).await
-        };
-        *self.member.clone().halt.lock() = result.await.err();
-        self.pace.leave(&self.host.name);
-        self.stage.fleet.tell(Event::HostFinished(self.host.name.clone()));
+        let halt = self.walk_and_flush(0, &self.stage.play.tasks.clone()).await.err();
+        if halt == Some(Halt::Failed) && self.forces_handlers() {
+            _ = self.run_handlers(1).await;
+        }
+        if matches!(halt, Some(Halt::Failed | Halt::Unreachable)) {
+            *self.member.halt.lock() = halt;
+        }
+        self.stage.pace.leave(&self.host);
+        self.stage.fleet.tell(Event::HostFinished(self.host.clone()));
     }
 
     pub fn walk(&mut self, rank: u32, tasks: Tasks) -> BoxFuture<'_, Flow<()>> {
@@ -83,10 +90,8 @@ impl Walker {
             self.frames.push(Frame { rank, tasks: tasks.clone(), index: 0 });
             for (index, task) in tasks.iter().enumerate() {
                 self.frames[depth].index = index;
-                result = match &task.action {
-                    Action::Call(call) => self.call(task, call).await,
-                    Action::Block(block) => self.block(block).await,
-                };
+                result = self.step(task).await;
+                self.view.in_step = false;
                 if result.is_err() {
                     break;
                 }
@@ -94,6 +99,67 @@ impl Walker {
             self.frames.truncate(depth);
             result
         })
+    }
+
+    async fn step(&mut self, task: &Arc<Task>) -> Flow<()> {
+        match &task.action {
+            Action::Block(block) => return self.block(block).await,
+            Action::Role(role) => return self.role(role).await,
+            _ if !self.reaches(task) => return Ok(()),
+            _ => {}
+        }
+        if std::mem::take(&mut self.files_are_due) {
+            self.load_files(task).await?;
+        }
+        // Boxed, so that a level of nested lists costs little stack.
+        match &task.action {
+            Action::Call(call) => Box::pin(self.call(task, call)).await,
+            Action::Include(include) => Box::pin(self.include(task, include)).await,
+            Action::Meta(meta) => Box::pin(self.meta(task, *meta)).await,
+            Action::Broken(error) if self.holds(task).await? => self.fail_task(task, error.clone()).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether tags and `--start-at-task` let a task run.
+    fn reaches(&mut self, task: &Task) -> bool {
+        let fleet = &self.stage.fleet;
+        if !self.has_started {
+            let fits = |wanted: &String, name: &str| {
+                name == wanted || glob::Pattern::new(wanted).is_ok_and(|glob| glob.matches(name))
+            };
+            self.has_started = fleet
+                .options
+                .start_at
+                .iter()
+                .any(|wanted| fits(wanted, &task.title()) || fits(wanted, &task.in_role(&task.title())));
+            self.has_started.then(|| fleet.start());
+        }
+        (self.has_started || self.stage.play.implies(task)) && (self.handlers.are_running || self.view.selects(task))
+    }
+
+    async fn load_files(&mut self, task: &Arc<Task>) -> Flow<()> {
+        let load = |walker: &Walker| {
+            let mut view = walker.view.clone();
+            view.load_files().map(|()| view.files)
+        };
+        match self.resolve(load).await? {
+            Ok(files) => self.view.files = files,
+            Err(error) => self.fail_task(task, error).await?,
+        }
+        Ok(())
+    }
+
+    /// A role none of whose tasks ran does not count as run.
+    async fn role(&mut self, role: &RoleRun) -> Flow<()> {
+        self.walk(0, role.dependencies.clone()).await?;
+        if role.identity.as_ref().is_some_and(|identity| self.roles_run.contains(identity)) {
+            return Ok(());
+        }
+        let before = self.performed;
+        let result = self.walk(1, role.tasks.clone()).await;
+        self.roles_run.extend(role.identity.clone().filter(|_| self.performed > before));
+        if result == Err(Halt::RoleEnded) { Ok(()) } else { result }
     }
 
     /// A queued write must fail inside the block that it belongs to, so the queue is flushed at each boundary.
@@ -106,10 +172,10 @@ impl Walker {
         self.rescuers += rescues;
         let mut result = self.walk_and_flush(0, &block.body).await;
         self.rescuers -= rescues;
-        if result == Err(Halt::Failed) && rescues > 0 {
+        if matches!(result, Err(Halt::Failed | Halt::Dragged)) && rescues > 0 {
             result = self.walk_and_flush(1, &block.rescue).await;
         }
-        if matches!(result, Ok(()) | Err(Halt::Failed)) {
+        if matches!(result, Ok(()) | Err(Halt::Failed | Halt::Dragged)) {
             self.walk_and_flush(2, &block.always).await?;
         }
         result
@@ -124,51 +190,41 @@ impl Walker {
         self.frames.iter().flat_map(|frame| [frame.rank, frame.index as u32]).collect()
     }
 
-    pub fn scope(&self, keywords: &Keywords) -> Scope {
-        self.stage.scope(&self.host, &self.learned, keywords, false)
-    }
-
-    /// Makes all earlier tasks real, and says so to the other hosts.
-    pub async fn arrive(&mut self) -> Flow<Position> {
-        self.flush().await?;
-        let position = self.position();
-        self.pace.announce(&self.host.name, &position);
-        Ok(position)
-    }
-
-    /// Waits until every host has done all that comes before the present task.
-    pub async fn fall_in_step(&mut self) -> Flow<()> {
-        let position = self.arrive().await?;
-        self.pace.wait_for_all(&position).await;
-        self.in_step = true;
-        Ok(())
-    }
-
-    /// Waits until every host has done the present task, if it was begun in step.
-    pub async fn fall_out_of_step(&mut self) -> Flow<()> {
-        if std::mem::take(&mut self.in_step) {
-            self.flush().await?;
-            let after = [self.position(), vec![u32::MAX]].concat();
-            self.pace.announce(&self.host.name, &after);
-            self.pace.wait_for_all(&after).await;
-        }
-        Ok(())
-    }
-
     /// Renders something, first doing whatever it takes for the variables that it uses to have values.
     pub async fn resolve<T>(&mut self, render: impl Fn(&Walker) -> Result<T> + Send) -> Flow<Result<T>> {
         let mut cleared = Vec::new();
         loop {
-            let error = match render(self) {
+            let blocker = match render(self) {
+                Err(error) => match &error.kind {
+                    Kind::Blocked(blocker) if !cleared.contains(blocker) && !matches!(blocker, Blocker::Unknown(_)) => {
+                        blocker.clone()
+                    }
+                    _ => return Ok(Err(error)),
+                },
                 Ok(value) => return Ok(Ok(value)),
-                Err(error) => error,
             };
-            match &error.kind {
-                Kind::Blocked(blocker) if cleared.contains(blocker) => return Ok(Err(error)),
-                Kind::Blocked(Blocker::Unwritten) => self.flush().await?,
-                _ => return Ok(Err(error)),
+            match &blocker {
+                Blocker::OtherHosts => self.fall_in_step().await?,
+                Blocker::Facts { group, everywhere: true } => self.stage.fleet.read_facts_everywhere(group).await,
+                Blocker::Facts { group, .. } => {
+                    if let Err(error) = self.stage.fleet.read_facts(&self.member, group).await {
+                        return Ok(Err(error.within("cannot read facts")));
+                    }
+                }
+                _ => self.flush().await?,
             }
-            cleared.extend(if let Kind::Blocked(blocker) = error.kind { Some(blocker) } else { None });
+            cleared.push(blocker);
+        }
+    }
+}
+
+impl Viewpoint {
+    /// Whether the task's tags are chosen. An import is entered either way, since its tasks have tags of their own.
+    pub fn selects(&self, task: &Task) -> bool {
+        match &task.action {
+            Action::Meta(Meta::EndOfSection) => true,
+            Action::Include(include) if include.is_import => true,
+            _ => self.stage.fleet.options.tags.select(&task.keywords.tags(|| self.scope(task))),
         }
     }
 }

@@ -16,5 +16,5 @@ pub use diff::{Diff, DiffLine};
 pub use fact::{Change, Difference, Fact, Probe};
 pub use key::{AnyState, Findings};
 pub use model::{Mode, Model, Predictions, Reading};
-pub use plan::{Inquiry, Outcome, Plan, Planned, Planner, Question, Site, Stop, planner};
+pub use plan::{Inquiry, Outcome, Plan, Planned, Planner, Question, Site, Stop, Tier, planner};
 pub use view::{Effects, Host};

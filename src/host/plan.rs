@@ -6,9 +6,10 @@ use std::sync::Arc;
 use super::Host;
 use super::key::AnyState;
 use crate::error::Error;
+use crate::inventory::Joining;
 use crate::remote::{Output, Script};
-use crate::template::Value;
 use crate::template::value::Fields;
+use crate::template::{Value, Vars};
 
 /// A pure function of the host model. It may be called many times, and only a call that returns a plan has effects.
 pub type Planner = Arc<dyn Fn(&mut Host<'_>) -> Planned<Plan> + Send + Sync>;
@@ -47,6 +48,8 @@ pub enum Plan {
     Then(Planner),
     /// A script of unknown reach runs, and the task goes on with the planner made from its output. Not for check mode.
     Run(Script, Box<dyn FnOnce(Output) -> Planner + Send + Sync>),
+    /// The controller waits, in step with the other hosts, and then all reads are dropped.
+    Wait(Box<dyn FnOnce() -> Outcome + Send + Sync>),
 }
 
 impl Plan {
@@ -68,9 +71,22 @@ pub struct Outcome {
     /// Check mode cannot know the return values, for this reason.
     pub result_unknown: Option<String>,
     /// Variables to set on the host.
-    pub variables: Fields,
+    pub variables: Vars,
+    pub tier: Tier,
+    /// A change to the inventory.
+    pub joining: Option<Box<Joining>>,
     /// What to show the user even when nothing changed.
     pub shown: Option<Value>,
+}
+
+/// Where in the order of precedence a task's variables go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Tier {
+    /// Named without `ansible_`.
+    Facts,
+    Included,
+    #[default]
+    Set,
 }
 
 impl From<Outcome> for Planner {

@@ -3,19 +3,20 @@
 mod ini;
 mod patterns;
 mod ranges;
+mod script;
 mod var_files;
 mod yaml;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use indexmap::{IndexMap, IndexSet};
 
 use crate::bail;
 use crate::error::{Error, Result};
 use crate::source::Source;
-use crate::template::{Layer, Vars};
-pub use var_files::{VarFiles, load_vars};
+use crate::template::{Layer, Value, Vars};
+pub use var_files::{VarFiles, load_vars, visible_entries};
 
 /// Indexes the inventory's hosts.
 pub type HostId = usize;
@@ -49,13 +50,34 @@ pub struct Inventory {
     pub hosts: IndexMap<Arc<str>, Host>,
     pub groups: IndexMap<Arc<str>, Group>,
     var_files: Vec<Arc<VarFiles>>,
+    pub sources: Vec<String>,
+    /// Counts the changes that the run has made.
+    pub revision: u64,
+    groups_variable: OnceLock<Value>,
+}
+
+/// What `add_host` and `group_by` do.
+#[derive(Clone)]
+pub struct Joining {
+    /// None for the task's own host.
+    pub host: Option<String>,
+    pub groups: Vec<String>,
+    pub parents: Vec<String>,
+    pub vars: Vars,
 }
 
 impl Inventory {
     /// Reads each source: a file, a folder, or a list of hosts with a comma in it.
     pub fn load(sources: &[String]) -> Result<Inventory> {
         let groups = ["all", "ungrouped"].map(|name| (name.into(), Group::default())).into();
-        let mut inventory = Inventory { hosts: IndexMap::new(), groups, var_files: Vec::new() };
+        let mut inventory = Inventory {
+            hosts: IndexMap::new(),
+            groups,
+            var_files: Vec::new(),
+            sources: sources.into(),
+            revision: 0,
+            groups_variable: OnceLock::new(),
+        };
         for source in sources {
             let path = Path::new(source);
             if source.contains(',') && !path.exists() {
@@ -82,6 +104,9 @@ impl Inventory {
             };
             return var_files::visible_entries(path)?.iter().filter(is_inventory).try_for_each(|path| self.read(path));
         }
+        if script::is_script(path) {
+            return script::read(self, path);
+        }
         let source = Source::read(path).map_err(|error| Error::unreadable(path, error))?;
         match path.extension().and_then(|ending| ending.to_str()) {
             Some("yml" | "yaml" | "json") => yaml::read(self, &crate::yaml::parse(&source)?),
@@ -90,6 +115,36 @@ impl Inventory {
             }
             _ => ini::read(self, &source),
         }
+    }
+
+    /// Returns whether anything was new.
+    pub fn join(&mut self, own_name: &str, joining: &Joining) -> Result<bool> {
+        let name = joining.host.as_deref().unwrap_or(own_name);
+        let extent = |inventory: &Inventory| {
+            inventory.host_id(name).map(|id| (inventory.groups_of(id), inventory.hosts[id].vars.0.len()))
+        };
+        let (before, source) = (extent(self), Source::new("add_host", ""));
+        let groups: Vec<_> = joining.groups.iter().map(|group| self.group_id(group)).collect();
+        for &group in groups.iter().chain(&[UNGROUPED]) {
+            self.add_hosts(name, group, &joining.vars, &source)?;
+        }
+        for parent in joining.parents.iter().map(|parent| self.group_id(parent)).collect::<Vec<_>>() {
+            groups.iter().try_for_each(|&group| self.add_child(parent, group))?;
+        }
+        self.finish();
+        Ok(extent(self) != before)
+    }
+
+    pub fn replace_with(&mut self, fresh: Inventory) {
+        *self = Inventory { revision: self.revision + 1, ..fresh };
+    }
+
+    /// The value of `groups`.
+    pub fn as_groups_variable(&self) -> Value {
+        let members = |id| self.members(id).into_iter().map(|host| self.host_name(host)).collect::<Value>();
+        self.groups_variable
+            .get_or_init(|| Value::from_pairs(self.groups.keys().enumerate().map(|(id, name)| (name, members(id)))))
+            .clone()
     }
 
     fn group_id(&mut self, name: &str) -> GroupId {
@@ -131,6 +186,7 @@ impl Inventory {
 
     /// Puts loose groups under `all` and loose hosts in `ungrouped`, and makes sure of `localhost`.
     fn finish(&mut self) {
+        (self.revision, self.groups_variable) = (self.revision + 1, OnceLock::new());
         for id in UNGROUPED..self.groups.len() {
             if self.groups[id].parents.is_empty() {
                 self.groups[id].parents.insert(ALL);

@@ -71,7 +71,7 @@ pub fn load_vars(path: &Path) -> Result<Vars> {
 }
 
 /// A folder's entries by name, without hidden files and editors' backups.
-pub(super) fn visible_entries(folder: &Path) -> Result<Vec<PathBuf>> {
+pub fn visible_entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let listing = std::fs::read_dir(folder).and_then(|entries| entries.collect::<std::io::Result<Vec<_>>>());
     let mut entries = listing.map_err(|error| Error::unreadable(folder, error))?;
     entries

@@ -7,13 +7,18 @@ use crate::source::Place;
 use crate::yaml::{Data, Node};
 
 /// Modules that take free text: the parameter that gets it, and the `key=` words that are options and not part of it.
-const FREE_FORM: [(&[&str], &str, &[&str]); 1] = [(
-    &["command", "shell", "raw", "script"],
-    "cmd",
-    &["creates", "removes", "chdir", "executable", "stdin", "stdin_add_newline", "strip_empty_ends"],
-)];
+/// Where none are listed, every such word is an option.
+const FREE_FORM: [(&[&str], &str, &[&str]); 3] = [
+    (
+        &["command", "shell", "raw", "script"],
+        "cmd",
+        &["creates", "removes", "chdir", "executable", "stdin", "stdin_add_newline", "strip_empty_ends"],
+    ),
+    (&["include_tasks", "import_tasks", "include", "include_vars"], "file", &[]),
+    (&["include_role", "import_role"], "name", &[]),
+];
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Call {
     /// The module's name as written.
     pub module: String,
@@ -40,10 +45,38 @@ impl Call {
         })
     }
 
+    /// A call that the user did not write, such as the one that gathers facts.
+    pub(super) fn implied<'a>(
+        module: &str,
+        arguments: impl IntoIterator<Item = (&'a str, Node)>,
+        place: &Place,
+    ) -> Call {
+        let pairs = arguments.into_iter().map(|(name, value)| (Node::scalar(name, place), value));
+        Call { module: module.into(), place: place.clone(), arguments: vec![Node::mapping(pairs, place)] }
+    }
+
+    /// The module and the arguments of `action: copy src=a` or `action: {module: copy, src: a}`.
+    pub(super) fn split_action(action: &Node) -> Result<(Node, Node)> {
+        let line = action.get("module").unwrap_or(action);
+        let text = line.text("`action`")?;
+        let (module, rest) = text.trim().split_at(words(text.trim()).first().map_or(0, |word| word.end));
+        let (module, rest) = (Node::written(module, line.place()), Node::written(rest.trim_start(), line.place()));
+        let Data::Map(entries) = action.data() else { return Ok((module, rest)) };
+        let in_line = split_text(&module.text("")?, &rest)?;
+        let beside = entries.values().filter(|(key, _)| !matches!(key.as_str(), Some("module" | "args")));
+        let nested = action.get("args").map(|args| args.pairs("`args`")).transpose()?.into_iter().flatten();
+        Ok((module, Node::mapping(nested.chain(in_line.pairs("arguments")?).chain(beside).cloned(), action.place())))
+    }
+
     /// The key and value of an argument, if it is written out.
     pub fn argument(&self, name: &str) -> Option<&(Node, Node)> {
         self.arguments.iter().rev().find_map(|arguments| arguments.entry(name))
     }
+}
+
+/// `a=1 b="two words"` as a mapping of texts.
+pub fn key_values(written: &Node) -> Result<Node> {
+    split_text("-e", written)
 }
 
 fn split_text(module: &str, written: &Node) -> Result<Node> {
@@ -53,8 +86,9 @@ fn split_text(module: &str, written: &Node) -> Result<Node> {
     let node = |text: &str| if written.is_dynamic() { Node::written(text, place) } else { Node::scalar(text, place) };
     let (mut pairs, mut free, mut copied) = (Vec::new(), String::new(), 0);
     for word in words(&text) {
+        let listed = free_form.map_or(&[][..], |form| form.2);
         let is_option = |key: &str| {
-            free_form.map_or(!key.is_empty() && !key.contains(['"', '\'', '(']), |form| form.2.contains(&key))
+            if listed.is_empty() { !key.is_empty() && !key.contains(['"', '\'', '(']) } else { listed.contains(&key) }
         };
         match text[word.clone()].split_once('=') {
             Some((key, value)) if is_option(key) => pairs.push((node(key), node(&unquote(value)))),
@@ -76,7 +110,7 @@ fn split_text(module: &str, written: &Node) -> Result<Node> {
 }
 
 /// The stretches between blanks, where quotes and template tags hold a word together.
-pub fn words(text: &str) -> Vec<std::ops::Range<usize>> {
+fn words(text: &str) -> Vec<std::ops::Range<usize>> {
     let (bytes, mut found) = (text.as_bytes(), Vec::new());
     let (mut start, mut at) = (0, 0);
     while at < bytes.len() {

@@ -66,6 +66,13 @@ impl Pool {
         self.links.lock().entry((route.host.clone(), route.target.clone())).or_insert_with(|| Arc::new(open())).clone()
     }
 
+    /// Logs out of one host, so that its next request gets a new login.
+    pub async fn log_out(&self, host: &str) {
+        let links: Vec<_> =
+            self.links.lock().iter().filter(|((name, _), _)| **name == *host).map(|(_, link)| link.clone()).collect();
+        futures_util::future::join_all(links.iter().map(|link| link.close())).await;
+    }
+
     /// Logs out everywhere, and returns how many requests each host was sent.
     pub async fn close(&self) -> HashMap<Arc<str>, u64> {
         let links: Vec<_> = self.links.lock().drain().collect();

@@ -53,6 +53,11 @@ impl Script {
         }
     }
 
+    /// A command that prints this script, for another shell to read.
+    pub fn as_input(&self) -> Script {
+        Script { has_nul: self.has_nul, ..Script::printing(&self.text) }
+    }
+
     /// Adds a line.
     pub fn then(&mut self, line: Script) -> &mut Script {
         self.text.extend((!self.is_empty()).then_some(b'\n'));

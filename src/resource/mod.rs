@@ -5,6 +5,7 @@ pub mod parameters;
 
 pub mod acl;
 pub mod control;
+pub mod facts;
 pub mod file;
 pub mod firewall;
 pub mod ldap;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::parameters::{Record, Schema};
-use super::{acl, control, file, firewall, ldap, system, x509};
+use super::{acl, control, facts, file, firewall, ldap, system, x509};
 use crate::error::Result;
 use crate::host::Planner;
 use crate::template::value::Fields;
@@ -17,6 +17,9 @@ pub trait Module: Record {
 
     /// False for a module that works on the controller alone.
     const REACHES_HOST: bool = true;
+
+    /// It acts for all hosts at once, as if it had `run_once`.
+    const RUNS_ONCE: bool = false;
 
     /// Checks the parameters and gathers what is needed from the controller, before the host is looked at.
     /// An error that first quotes a parameter's name, like "`mode` must be", is shown at that parameter.
@@ -32,6 +35,8 @@ pub struct Controller<'a> {
     pub environment: &'a Fields,
     /// The seconds that the task's `async` allows it.
     pub time_limit: Option<u64>,
+    /// The task has `register`. If not, costly return values can be left out.
+    pub is_registered: bool,
     /// The number of `-v` flags.
     pub verbosity: u8,
 }
@@ -39,6 +44,7 @@ pub struct Controller<'a> {
 pub struct Definition {
     pub names: &'static [&'static str],
     pub reaches_host: bool,
+    pub runs_once: bool,
     pub schema: fn() -> &'static Schema,
     pub prepare: fn(&Value, &Controller<'_>) -> Result<Planner>,
 }
@@ -48,6 +54,7 @@ impl Definition {
         Definition {
             names: M::NAMES,
             reaches_host: M::REACHES_HOST,
+            runs_once: M::RUNS_ONCE,
             schema: M::schema,
             prepare: |arguments, controller| M::from_mapping(arguments)?.prepare(controller),
         }
@@ -59,9 +66,18 @@ impl Definition {
 }
 
 pub fn definitions() -> impl Iterator<Item = &'static Definition> {
-    [acl::MODULES, control::MODULES, file::MODULES, firewall::MODULES, ldap::MODULES, system::MODULES, x509::MODULES]
-        .into_iter()
-        .flatten()
+    [
+        acl::MODULES,
+        control::MODULES,
+        facts::MODULES,
+        file::MODULES,
+        firewall::MODULES,
+        ldap::MODULES,
+        system::MODULES,
+        x509::MODULES,
+    ]
+    .into_iter()
+    .flatten()
 }
 
 pub fn find(name: &str) -> Option<&'static Definition> {

@@ -15,6 +15,7 @@ use crate::yaml::{Node, boolean};
 /// Declares a struct that is read from a mapping. `..name: Type` takes in another such struct's parameters,
 /// `name | alias` gives other names, and `= value` a default, spelled as in a playbook. An `Option` or a `Vec` may be
 /// left out; anything else without a default is required.
+#[macro_export]
 macro_rules! parameters {
     ($(#[doc = $summary:literal])* $visibility:vis struct $name:ident {
         $(..$group:ident: $group_type:ty,)*

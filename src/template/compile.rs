@@ -10,8 +10,8 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, ErrorKind, Expression, Template, UndefinedBehavior};
 use parking_lot::RwLock;
 
-use super::rewrite::Rewriter;
-use super::{filters, literals, methods, operators, trail};
+use super::rewrite::{Need, Rewriter};
+use super::{filters, literals, lookups, methods, operators, trail};
 use crate::error::{Error, Result};
 use crate::source::Source;
 use crate::yaml::boolean;
@@ -36,6 +36,8 @@ pub enum Code {
 
 pub struct Compiled {
     pub code: Code,
+    pub needs: Vec<(Need, usize)>,
+    pub mutates: bool,
     /// The final newline that parsing took off and the output must get back.
     pub final_newlines: usize,
 }
@@ -49,6 +51,7 @@ pub static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.set_loader(load_included);
     operators::install(&mut environment);
     filters::install(&mut environment);
+    lookups::install(&mut environment);
     environment
 });
 
@@ -59,7 +62,7 @@ pub fn compile(text: &str, form: Form) -> Result<Arc<Compiled>, minijinja::Error
     if let Some(compiled) = CACHE.read().get(&form).and_then(|known| known.get(text)) {
         return Ok(compiled.clone());
     }
-    let (Rewriter { output, .. }, is_expression) = rewrite(text, form)?;
+    let (Rewriter { output, needs, mutates, .. }, is_expression) = rewrite(text, form)?;
     // Only the project's own text is compiled, and each text once, so what is leaked stays small.
     let output: &'static str = output.leak();
     let code = match is_expression {
@@ -67,19 +70,19 @@ pub fn compile(text: &str, form: Form) -> Result<Arc<Compiled>, minijinja::Error
         false => Code::Template(ENVIRONMENT.template_from_str(output)?),
     };
     let final_newlines = text.bytes().rev().filter(|&byte| byte != b'\r').take_while(|&byte| byte == b'\n').count();
-    let compiled = Arc::new(Compiled { code, final_newlines });
+    let compiled = Arc::new(Compiled { code, needs, mutates, final_newlines });
     CACHE.write().entry(form).or_default().insert(text.into(), compiled.clone());
     Ok(compiled)
 }
 
 /// The text in minijinja's terms, and whether it is one expression.
 fn rewrite(text: &str, form: Form) -> Result<(Rewriter, bool), minijinja::Error> {
-    let mut rewriter = Rewriter::default();
     let mut syntax = SyntaxConfig::builder();
     let text = match form {
         Form::Bare => {
-            rewriter.output = rewriter.expression(&parse_expr(text)?);
-            return Ok((rewriter, true));
+            let text = literals::without_braces(text);
+            let tree = parse_expr(&text)?;
+            return Ok((Rewriter::write(true, |rewriter| rewriter.output = rewriter.expression(&tree)), true));
         }
         Form::Inline => {
             syntax.trim_blocks(true);
@@ -92,21 +95,24 @@ fn rewrite(text: &str, form: Form) -> Result<(Rewriter, bool), minijinja::Error>
     };
     let text = text.replace("\r\n", "\n");
     let (body, syntax) = apply_header(&text, syntax.build()?).map_err(trail::fail)?;
-    let tree = parse(&body, "", syntax)?;
+    let tree = parse(body, "", syntax)?;
     if let (Form::Inline, Stmt::Template(template)) = (form, &tree)
         && let [Stmt::EmitExpr(lone)] = &template.children[..]
     {
-        rewriter.output = rewriter.expression(&lone.expr);
-        return Ok((rewriter, true));
+        return Ok((Rewriter::write(false, |rewriter| rewriter.output = rewriter.expression(&lone.expr)), true));
     }
-    rewriter.statement(&tree);
+    let mut rewriter = Rewriter::write(false, |rewriter| rewriter.statement(&tree));
+    if body.len() < text.len() {
+        // This stands for the header, so that errors keep their line numbers.
+        rewriter.output.insert_str(0, "{#\n#}");
+    }
     Ok((rewriter, false))
 }
 
-/// Takes the settings from a `#jinja2:` first line, and leaves a comment that keeps the line numbers.
-fn apply_header(text: &str, syntax: SyntaxConfig) -> Result<(String, SyntaxConfig)> {
+/// Takes the settings from a `#jinja2:` first line, and returns what follows it.
+fn apply_header(text: &str, syntax: SyntaxConfig) -> Result<(&str, SyntaxConfig)> {
     let Some((header, body)) = text.strip_prefix("#jinja2:").and_then(|rest| rest.split_once('\n')) else {
-        return Ok((text.into(), syntax));
+        return Ok((text, syntax));
     };
     let owned = |(start, end): (&str, &str)| [start.to_owned(), end.to_owned()];
     let [mut block, mut variable, mut comment] =
@@ -132,9 +138,9 @@ fn apply_header(text: &str, syntax: SyntaxConfig) -> Result<(String, SyntaxConfi
         }
     }
     let ([block_start, block_end], [variable_start, variable_end], [open, close]) = (block, variable, comment);
-    builder.block_delimiters(block_start, block_end).variable_delimiters(variable_start.clone(), variable_end.clone());
+    builder.block_delimiters(block_start, block_end).variable_delimiters(variable_start, variable_end);
     let syntax = builder.comment_delimiters(open, close).build().map_err(|error| Error::new(error.to_string()))?;
-    Ok((format!("{variable_start}''\n{variable_end}{body}"), syntax))
+    Ok((body, syntax))
 }
 
 fn load_included(name: &str) -> Result<Option<String>, minijinja::Error> {

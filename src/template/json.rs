@@ -5,7 +5,7 @@ use std::fmt::Write;
 use minijinja::Value;
 use minijinja::value::{Serde, ValueKind};
 
-use super::value::{is_list, is_mapping, one_or_many, pairs};
+use super::value::{is_list, is_mapping, one_or_many, pairs, printed};
 use crate::error::Result;
 
 #[derive(Clone)]
@@ -96,7 +96,7 @@ impl Style {
 }
 
 fn bare(value: &Value) -> String {
-    match value.to_string().to_lowercase().as_str() {
+    match printed(value).to_lowercase().as_str() {
         "none" | "" => "null".into(),
         "nan" => "NaN".into(),
         other => other.replace("inf", "Infinity"),

@@ -1,4 +1,4 @@
-//! Backslashes in the string literals of a playbook's expressions.
+//! What must be respelled in a playbook's expressions before they can be parsed.
 
 use std::borrow::Cow;
 
@@ -27,6 +27,28 @@ pub fn protect_backslashes(source: &str) -> Cow<'_, str> {
         rest = &tag[length..];
     }
     Cow::Owned(protected + rest)
+}
+
+/// Older conditions have braces, as in `{{ a }} == 1`. They become brackets, so that no value is read as code.
+pub fn without_braces(condition: &str) -> String {
+    let (mut bare, mut rest, mut quote, mut open) = (String::new(), condition, None, 0);
+    while let Some(c) = rest.chars().next() {
+        let length = match (quote, rest.get(..2)) {
+            (None, Some(braces @ ("{{" | "}}"))) if braces == "{{" || open > 0 => {
+                open += if braces == "{{" { 1 } else { -1 };
+                bare.push(if braces == "{{" { '(' } else { ')' });
+                rest = &rest[2..];
+                continue;
+            }
+            (Some(_), Some(pair)) if c == '\\' => pair.len(),
+            _ => c.len_utf8(),
+        };
+        quote =
+            if quote.is_none() { Some(c).filter(|c| matches!(c, '"' | '\'')) } else { quote.filter(|&open| open != c) };
+        bare.push_str(&rest[..length]);
+        rest = &rest[length..];
+    }
+    bare
 }
 
 fn end_of(text: &str, closer: &str) -> usize {

@@ -1,14 +1,17 @@
 //! Rendering nodes, conditions and files in a scope.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use minijinja::Value;
 use minijinja::value::Object;
+use parking_lot::Mutex;
 
 use super::compile::{Code, Compiled, ENVIRONMENT, Form, compile, explain};
-use super::value::{is_omit, settle, without_omitted};
-use super::{Scope, trail};
+use super::value::{is_omit, printed, settle, settle_own, without_omitted};
+use super::{Scope, changeable, trail};
 use crate::error::{Error, Kind, Result};
+use crate::secret::Secret;
 use crate::source::Source;
 use crate::yaml::{Data, Node, boolean};
 
@@ -16,13 +19,28 @@ impl Scope {
     /// The node's value, with each template inside it rendered and whatever is `omit` left out.
     pub fn render(&self, node: &Node) -> Result<Value> {
         let value = self.render_keeping_omit(node)?;
-        Ok(if node.is_dynamic() { without_omitted(&value).unwrap_or(value) } else { value })
+        if node.is_dynamic() { self.finish(&value, node) } else { Ok(value) }
+    }
+
+    fn finish(&self, value: &Value, node: &Node) -> Result<Value> {
+        if value.as_object().is_none() {
+            return Ok(value.clone());
+        }
+        let value = trail::follow(self, || settle(value).map_err(|error| explain(&error)))
+            .map_err(|error| error.at(node.place()))?;
+        Ok(without_omitted(&value).unwrap_or(value))
     }
 
     pub(super) fn render_keeping_omit(&self, node: &Node) -> Result<Value> {
         match node.data() {
             Data::Template(text) => self.run(text, Form::Inline, None).map_err(|error| error.at(node.place())),
-            Data::Vault(_) => Err(node.error("encrypted values are not supported")),
+            Data::Vault(envelope) => {
+                let plain = crate::vault::open(envelope.as_bytes().into()).map_err(|error| error.at(node.place()))?;
+                Ok(String::from_utf8(plain).map_or_else(
+                    |error| Value::from_bytes(error.into_bytes()),
+                    |text| Secret::new(&text).expose().into(),
+                ))
+            }
             Data::List(items) if node.is_dynamic() => items.iter().map(|item| self.render_keeping_omit(item)).collect(),
             Data::Map(entries) if node.is_dynamic() => {
                 let pairs =
@@ -47,8 +65,8 @@ impl Scope {
     /// The value of an expression that is written without braces, as in `when`.
     pub fn evaluate(&self, node: &Node) -> Result<Value> {
         match node.as_str().map(str::trim) {
-            Some(text) if text.starts_with("{{") && text.ends_with("}}") => self.render(node),
-            Some(text) => self.run(text, Form::Bare, None).map_err(|error| error.at(node.place())),
+            Some(text) if text.starts_with("{%") => self.render(node),
+            Some(text) => self.finish(&self.run(text, Form::Bare, None).map_err(|error| error.at(node.place()))?, node),
             None if matches!(node.data(), Data::Map(_)) => {
                 Err(node.error("YAML read this condition as a mapping").hint("quote a condition that contains `: `"))
             }
@@ -60,6 +78,12 @@ impl Scope {
     pub fn first_false<'a>(&self, conditions: impl IntoIterator<Item = &'a Node>) -> Result<Option<&'a Node>> {
         for condition in conditions {
             let value = self.evaluate(condition)?;
+            if condition.as_str().is_some_and(|text| text.trim_start().starts_with("{{"))
+                && value.as_str().is_some_and(|text| text.contains(' '))
+            {
+                let error = condition.error("this condition gives text, and text is never evaluated");
+                return Err(error.hint("put the braces in the variable that holds the condition, and none here"));
+            }
             // `-e enabled=false` gives text, which Python would call true.
             if !value.as_str().and_then(|_| boolean(&value)).unwrap_or(value.is_true()) {
                 return Ok(Some(condition));
@@ -72,7 +96,7 @@ impl Scope {
         Ok(self.run(&source.text, Form::File { trim_blocks, lstrip_blocks }, Some(source))?.to_string())
     }
 
-    fn run(&self, text: &str, form: Form, file: Option<&Arc<Source>>) -> Result<Value> {
+    pub(super) fn run(&self, text: &str, form: Form, file: Option<&Arc<Source>>) -> Result<Value> {
         let mut line = 1;
         let result = trail::follow(self, || {
             compile(text, form).and_then(|compiled| self.execute(&compiled, form)).map_err(|error| {
@@ -94,9 +118,9 @@ impl Scope {
     }
 
     fn execute(&self, compiled: &Compiled, form: Form) -> Result<Value, minijinja::Error> {
-        let root = Value::from_object(Root(self.clone()));
+        let root = Value::from_object(Root { scope: self.clone(), changeable: compiled.mutates.then(Mutex::default) });
         let mut text = match &compiled.code {
-            Code::Expression(expression) => match settle(&expression.eval(root)?)? {
+            Code::Expression(expression) => match settle_own(&expression.eval(root)?)? {
                 value if form == Form::Inline && compiled.final_newlines > 0 && value.as_str().is_some() => {
                     value.to_string()
                 }
@@ -104,11 +128,13 @@ impl Scope {
             },
             Code::Template(template) => {
                 let text = template.render(root)?;
-                // A string whose whole output is one value keeps that value's type.
-                let native = trail::only_printed().filter(|value| form == Form::Inline && value.as_str().is_none());
-                match native {
-                    Some(value) if text == value.to_string() || (value.is_none() && text.is_empty()) => {
+                // A string whose whole output is one value keeps that value's type, and one with no output is null.
+                match trail::only_printed() {
+                    Some(value) if form == Form::Inline && value.as_str().is_none() && text == printed(&value) => {
                         return Ok(value);
+                    }
+                    None if form == Form::Inline && text.is_empty() && compiled.final_newlines == 0 => {
+                        return Ok(().into());
                     }
                     _ => text,
                 }
@@ -122,7 +148,11 @@ impl Scope {
 
 /// Answers a template's look-ups of names.
 #[derive(Debug)]
-struct Root(Scope);
+struct Root {
+    scope: Scope,
+    /// For a template that changes values in place: its own copy of each variable that it has read.
+    changeable: Option<Mutex<HashMap<String, Value>>>,
+}
 
 impl Object for Root {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
@@ -130,9 +160,14 @@ impl Object for Root {
     }
 
     fn get_value_by_str(self: &Arc<Self>, name: &str) -> Option<Value> {
-        self.0.lookup(name).or_else(|| match ENVIRONMENT.globals().any(|(global, _)| global == name) {
-            true => None,
-            false => Some(trail::as_value(Err(self.0.undefined(name)))),
-        })
+        match (self.scope.lookup(name), &self.changeable) {
+            (Some(value), Some(copies)) => {
+                Some(copies.lock().entry(name.into()).or_insert_with(|| changeable::copy_of(&value)).clone())
+            }
+            (Some(value), None) => Some(value),
+            (None, _) if name == "vars" => Some(self.scope.as_value()),
+            (None, _) if ENVIRONMENT.globals().any(|(global, _)| global == name) => None,
+            (None, _) => Some(trail::as_value(Err(self.scope.undefined(name)))),
+        }
     }
 }

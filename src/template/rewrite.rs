@@ -6,9 +6,8 @@ use minijinja::Value;
 use minijinja::machinery::ast::{BinOpKind, Call, CallArg, CompareOpKind, Expr, Macro, Stmt, UnaryOpKind};
 use minijinja::value::ValueKind;
 
-/// The methods that change a list or a mapping in place.
-const MUTATORS: [&str; 10] =
-    ["append", "extend", "insert", "pop", "remove", "update", "setdefault", "clear", "sort", "reverse"];
+use super::changeable::MUTATORS;
+use crate::yaml::is_template;
 
 /// A name that a template needs someone to provide.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,9 +20,12 @@ pub enum Need {
 #[derive(Default)]
 pub struct Rewriter {
     pub output: String,
-    pub needs: Vec<Need>,
+    /// Each with its line.
+    pub needs: Vec<(Need, usize)>,
     /// Some list or mapping is changed in place, so all of them must be changeable.
     pub mutates: bool,
+    /// The text is a condition, in whose strings older playbooks write templates.
+    is_condition: bool,
     lines_written: usize,
 }
 
@@ -72,6 +74,21 @@ fn target(expr: &Expr<'_>) -> String {
 impl Rewriter {
     fn tag(&mut self, content: &str) {
         self.output.extend(["{% ", content, " %}"]);
+    }
+
+    /// Starts again on a template that turned out to change lists or mappings, knowing so from its first line.
+    pub fn write(is_condition: bool, write: impl Fn(&mut Rewriter)) -> Rewriter {
+        let mut rewriter = Rewriter { is_condition, ..Rewriter::default() };
+        write(&mut rewriter);
+        if rewriter.mutates {
+            rewriter = Rewriter { is_condition, mutates: true, ..Rewriter::default() };
+            write(&mut rewriter);
+        }
+        rewriter
+    }
+
+    fn changeable(&self) -> &'static str {
+        if self.mutates { "|_changeable" } else { "" }
     }
 
     fn reach_line(&mut self, line: usize) {
@@ -144,7 +161,7 @@ impl Rewriter {
                 let opening = format!("call({}) {}", self.signature(&block.macro_decl), self.call(&block.call));
                 return self.enclose(&opening, &block.macro_decl.body, &[], "endcall");
             }
-            Stmt::Set(set) => format!("set {} = {}", target(&set.target), self.placed(&set.expr)),
+            Stmt::Set(set) => format!("set {} = {}{}", target(&set.target), self.placed(&set.expr), self.changeable()),
             Stmt::Import(import) => format!("import {}|_locate as {}", self.placed(&import.expr), target(&import.name)),
             Stmt::FromImport(import) => {
                 let names = import
@@ -190,13 +207,15 @@ impl Rewriter {
 
     fn call(&mut self, call: &Call<'_>) -> String {
         let callee = match &call.expr {
-            Expr::Var(function) => {
-                if let ("lookup" | "query" | "q", Some(CallArg::Pos(Expr::Const(name)))) =
-                    (function.id, call.args.first())
-                {
-                    self.needs.push(Need::Lookup(short_name(&name.value.to_string()).into()));
+            Expr::Var(function) if matches!(function.id, "lookup" | "query" | "q") => {
+                if let Some(CallArg::Pos(Expr::Const(name))) = call.args.first() {
+                    self.needs.push((Need::Lookup(name.value.to_string()), call.expr.span().start_line.into()));
                 }
-                function.id.into()
+                // A lookup's terms may hold templates too.
+                let was_condition = std::mem::replace(&mut self.is_condition, true);
+                let arguments = self.arguments(&call.args);
+                self.is_condition = was_condition;
+                return format!("{}({arguments})", function.id);
             }
             Expr::GetAttr(method) => {
                 self.mutates |= MUTATORS.contains(&method.name);
@@ -214,7 +233,7 @@ impl Rewriter {
     fn filter_chain(&mut self, expr: &Expr<'_>) -> String {
         let Expr::Filter(filter) = expr else { return self.expression(expr) };
         let name: String = short_name(filter.name).split_whitespace().collect();
-        self.needs.push(Need::Filter(name.clone()));
+        self.needs.push((Need::Filter(name.clone()), expr.span().start_line.into()));
         let input = filter.expr.as_ref().map(|input| self.filter_chain(input));
         let takes_undefined = matches!(name.as_str(), "default" | "d" | "mandatory" | "type_debug");
         let input = input.map(|input| input + if takes_undefined { "|" } else { "|_defined|" });
@@ -229,6 +248,12 @@ impl Rewriter {
     pub fn expression(&mut self, expr: &Expr<'_>) -> String {
         match expr {
             Expr::Var(var) => var.id.into(),
+            Expr::Const(literal)
+                if self.is_condition
+                    && literal.value.as_str().is_some_and(|text| is_template(text) && text.contains("}}")) =>
+            {
+                format!("({}|_embedded)", constant(&literal.value))
+            }
             Expr::Const(literal) => constant(&literal.value),
             Expr::Slice(slice) => {
                 let [start, stop, step] = [&slice.start, &slice.stop, &slice.step].map(|bound| self.optional(bound));
@@ -262,7 +287,7 @@ impl Rewriter {
             Expr::Filter(_) => format!("({})", self.filter_chain(expr)),
             Expr::Test(test) => {
                 let name = short_name(test.name);
-                self.needs.push(Need::Test(name.into()));
+                self.needs.push((Need::Test(name.into()), expr.span().start_line.into()));
                 let guard = if matches!(name, "defined" | "undefined") { "" } else { "|_defined" };
                 format!("({}{guard} is {name}({}))", self.expression(&test.expr), self.arguments(&test.args))
             }
@@ -274,11 +299,12 @@ impl Rewriter {
                 format!("({owner}|_item({key}, {}))", quoted(&spelling(expr)))
             }
             Expr::Call(call) => self.call(call),
-            Expr::List(list) => format!("[{}]", self.list(&list.items)),
+            Expr::List(list) => format!("([{}]{})", self.list(&list.items), self.changeable()),
             Expr::Tuple(tuple) => format!("({})", self.list(&tuple.items)),
             Expr::Map(map) => {
                 let entry = |(key, value)| format!("{}: {},", self.expression(key), self.expression(value));
-                format!("{{{} }}", map.keys.iter().zip(&map.values).map(entry).collect::<String>())
+                let entries: String = map.keys.iter().zip(&map.values).map(entry).collect();
+                format!("({{{entries} }}{})", self.changeable())
             }
         }
     }
@@ -315,7 +341,7 @@ fn binary_operation(operator: &BinOpKind, left: &str, right: &str) -> String {
         BinOpKind::Concat => infix("~"),
         BinOpKind::Add => format!("({left}|_add({right}))"),
         BinOpKind::Rem => format!("({left}|_modulo({right}))"),
-        BinOpKind::Sub => arithmetic("-"),
+        BinOpKind::Sub => format!("({left}|_subtract({right}))"),
         BinOpKind::Mul => arithmetic("*"),
         BinOpKind::Div => arithmetic("/"),
         BinOpKind::FloorDiv => arithmetic("//"),

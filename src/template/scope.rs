@@ -62,13 +62,19 @@ impl Layer for Vars {
 }
 
 /// What a render needs to know besides variables.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Surroundings {
     /// Where relative file names are looked for, in order.
     pub search: Arc<[PathBuf]>,
     /// This is a look ahead, so nothing may be run or written.
     pub preview: bool,
+    /// Where `first_found` looks first for this task: `vars`, `templates`, `tasks` or `files`.
+    pub folder: &'static str,
+    pub hosts: Option<HostsMatching>,
 }
+
+/// The names of the hosts that match a pattern.
+pub type HostsMatching = Arc<dyn Fn(&str) -> Result<Vec<Value>> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Scope(Arc<Inner>);
@@ -90,6 +96,12 @@ impl Scope {
     pub fn with(&self, layer: impl Layer + 'static) -> Scope {
         let top: Arc<dyn Layer> = Arc::new(layer);
         Scope::new(self.0.layers.iter().cloned().chain([top]).collect(), self.0.surroundings.clone())
+    }
+
+    /// This scope with one more layer at the bottom.
+    pub fn under(&self, layer: impl Layer + 'static) -> Scope {
+        let bottom: Arc<dyn Layer> = Arc::new(layer);
+        Scope::new([bottom].into_iter().chain(self.0.layers.iter().cloned()).collect(), self.0.surroundings.clone())
     }
 
     pub fn surroundings(&self) -> &Surroundings {
@@ -124,10 +136,7 @@ impl Scope {
 
     /// The first of `folder/name` and `name` that exists along the search path.
     pub fn find_file(&self, folder: &str, name: &Path) -> Result<PathBuf> {
-        let name = &match (name.strip_prefix("~"), std::env::home_dir()) {
-            (Ok(rest), Some(home)) => home.join(rest),
-            _ => name.to_owned(),
-        };
+        let name = &crate::source::expand_home(name);
         let search = self.surroundings().search.iter();
         let candidates: IndexSet<_> = search.flat_map(|base| [base.join(folder).join(name), base.join(name)]).collect();
         candidates.iter().find(|path| path.exists()).cloned().ok_or_else(|| {
@@ -146,7 +155,7 @@ impl Scope {
         self.find(name).map(|var| trail::as_value(self.lazily(var)))
     }
 
-    fn lazily(&self, var: Var) -> Result<Value> {
+    pub(super) fn lazily(&self, var: Var) -> Result<Value> {
         let node = match var {
             Var::Written(node) => node,
             Var::Value(value) => return Ok(value),
@@ -180,6 +189,10 @@ impl fmt::Debug for Scope {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Scope")
     }
+}
+
+pub(super) fn is_lazy(value: &Value) -> bool {
+    value.downcast_object_ref::<Lazy>().is_some()
 }
 
 /// A list or mapping with templates inside.

@@ -71,6 +71,20 @@ pub fn field(value: &Value, key: &str) -> Option<Value> {
     value.get_attr(key).ok().filter(|value| !value.is_undefined())
 }
 
+/// A value as Python prints it, where very large and very small floats get an exponent.
+pub fn printed(value: &Value) -> String {
+    let float = f64::try_from(value.clone()).ok().filter(|_| value.is_number() && !value.is_integer());
+    match float
+        .filter(|float| float.is_normal() && !(1e-4..1e16).contains(&float.abs()))
+        .map(|float| format!("{float:e}"))
+    {
+        Some(ref text) if let Some((digits, exponent)) = text.split_once('e') => {
+            format!("{digits}e{:+03}", exponent.parse().unwrap_or(0))
+        }
+        _ => value.to_string(),
+    }
+}
+
 /// What to call a value's type in a message.
 pub fn type_name(value: &Value) -> &'static str {
     match value.kind() {
@@ -86,17 +100,22 @@ pub fn type_name(value: &Value) -> &'static str {
 
 /// Evaluates all that is lazy in a result, and fails if any of it is undefined.
 pub(super) fn settle(value: &Value) -> Result<Value, minijinja::Error> {
-    Ok(settled_copy(value, 0)?.unwrap_or_else(|| value.clone()))
+    Ok(settled_copy(value, 0, false)?.unwrap_or_else(|| value.clone()))
+}
+
+/// Like [`settle`], but whole scopes stay lazy, so that a variable can stand for a host's entry in `hostvars`.
+pub(super) fn settle_own(value: &Value) -> Result<Value, minijinja::Error> {
+    Ok(settled_copy(value, 0, true)?.unwrap_or_else(|| value.clone()))
 }
 
 /// `None` where the value is plain data already, so that large constants are shared and not copied.
-fn settled_copy(value: &Value, depth: usize) -> Result<Option<Value>, minijinja::Error> {
+fn settled_copy(value: &Value, depth: usize, keep_scopes: bool) -> Result<Option<Value>, minijinja::Error> {
     if depth > MAX_DEPTH {
         return Err(trail::fail(Error::new(format!("this value contains itself or is over {MAX_DEPTH} levels deep"))));
     }
     let mut copied = false;
     let mut child = |item: Value| -> Result<Value, minijinja::Error> {
-        let settled = settled_copy(&item, depth + 1)?;
+        let settled = settled_copy(&item, depth + 1, keep_scopes)?;
         copied |= settled.is_some();
         Ok(settled.unwrap_or(item))
     };
@@ -112,7 +131,12 @@ fn settled_copy(value: &Value, depth: usize) -> Result<Option<Value>, minijinja:
                 false => Some(Value::from(items)),
             })
         }
-        ValueKind::Map if value.downcast_object_ref::<super::scope::Live>().is_some() => Ok(None),
+        ValueKind::Map if value.downcast_object_ref::<super::scope::Live>().is_some() && keep_scopes => Ok(None),
+        // No one asked for any one of its variables, so those that are undefined are left out.
+        ValueKind::Map if value.downcast_object_ref::<super::scope::Live>().is_some() => {
+            let entries = pairs(value).filter_map(|(key, item)| Some((key, child(item).ok()?)));
+            Ok(Some(Value::from_pairs(entries)))
+        }
         ValueKind::Map => {
             let entries = pairs(value).map(|(key, item)| Ok((key, child(item)?)));
             let entries = entries.collect::<Result<Vec<_>, minijinja::Error>>()?;

@@ -67,6 +67,20 @@ impl Node {
         }
     }
 
+    /// Data as a tree. None of its text is a template.
+    pub fn of_value(value: &Value, place: &Place) -> Node {
+        match value
+            .as_object()
+            .and_then(|object| object.try_iter_pairs())
+            .filter(|_| value.kind() == minijinja::value::ValueKind::Map)
+        {
+            Some(pairs) => {
+                Node::mapping(pairs.map(|(key, item)| (Node::scalar(key, place), Node::of_value(&item, place))), place)
+            }
+            None => Node::scalar(value, place),
+        }
+    }
+
     /// A mapping in which a later pair replaces an earlier one with the same key.
     pub fn mapping(pairs: impl IntoIterator<Item = (Node, Node)>, place: &Place) -> Node {
         let entries = pairs.into_iter().map(|(key, value)| (key.literal(), (key, value)));

@@ -81,8 +81,12 @@ impl Tree {
     fn take(&mut self, event: Event<'_>, place: Place) -> Result<()> {
         let is_mapping = matches!(event, Event::MappingStart { .. });
         let literal = self.open.last().is_some_and(|open| open.literal);
+        let is_key = self.open.last().is_some_and(|open| open.is_mapping && open.children.len() % 2 == 0);
         let (node, anchor) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
+                if place.source.confidential && !is_key && super::boolean(&value.as_ref().into()).is_none() {
+                    crate::secret::register(&value);
+                }
                 (scalar(&value, style, &tag_name(tag.as_deref()), literal, &place)?, anchor_id)
             }
             Event::SequenceStart { anchor_id, tag, .. } | Event::MappingStart { anchor_id, tag, .. } => {

@@ -13,3 +13,4 @@ mod firewall_spellings;
 mod inventory;
 mod layers;
 mod logins;
+mod oracle;

@@ -44,6 +44,6 @@ impl Module for SetFact {
             bail!("`{name}` cannot be a variable's name; use letters, digits and `_`, and start with no digit");
         }
         let result = fields! {"ansible_facts" => Value::from_pairs(variables.clone())};
-        Ok(Outcome { result, variables, ..Outcome::default() }.into())
+        Ok(Outcome { result, variables: variables.into(), ..Outcome::default() }.into())
     }
 }
