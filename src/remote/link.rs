@@ -17,6 +17,9 @@ use crate::error::Error;
 /// Busy and idle shells each stay at this, since sshd allows ten channels on one connection.
 const MAX_SSH_SHELLS: usize = 4;
 
+/// Each LDAP session takes a channel too.
+const MAX_DIRECTORIES: usize = 2;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Target {
     /// The controller, with the folder that relative paths start from.
@@ -183,18 +186,52 @@ impl Link {
         // A server that was restarted has closed the old session.
         let session = match directories.remove(&key).and_then(Result::ok).and_then(ldap::Session::if_open) {
             Some(session) => Ok(session),
-            None => match relay::open(self.start_sh(escalation).await?, &server.address).await {
-                Ok(socket) => ldap::Session::bind(socket, &server).await,
-                Err(error) => Err(error),
-            },
+            None => self.bind(self.start_sh(escalation).await?, escalation, &server).await,
         };
         self.requests.fetch_add(1, Ordering::Relaxed);
         let replies = match &session {
             Ok(session) => session.exchange(operations).await,
             Err(error) => operations.iter().map(|_| Reply::Ldap(Err(error.clone()))).collect(),
         };
-        directories.insert(key, session);
+        if !operations.iter().all(|operation| matches!(operation, Operation::Search(_, ldap::Read::Bind))) {
+            if directories.len() >= MAX_DIRECTORIES {
+                directories.clear();
+            }
+            directories.insert(key, session);
+        }
         Ok(replies)
+    }
+
+    async fn bind(
+        &self,
+        shell: Process,
+        escalation: &Option<Become>,
+        server: &ldap::Server,
+    ) -> Result<ldap::Session, Error> {
+        let address = &server.address;
+        let is_login_user = match relay::open(shell, address).await? {
+            relay::Opened::NoProgram { is_login_user } => is_login_user || escalation.is_none(),
+            relay::Opened::Relay(socket, complaints) => {
+                return match ldap::Session::bind(socket, server).await {
+                    Err(error) => {
+                        Err(relay::complaint(complaints).await.map_or(error, |said| address.unreachable(said)))
+                    }
+                    bound => bound,
+                };
+            }
+        };
+        let advice = "install perl, socat or OpenBSD's nc on the host";
+        if !is_login_user && server.credentials.is_none() && matches!(address, ldap::Address::Unix(_)) {
+            return Err(address.unreachable("SSH forwarding would show the server the login user").hint(advice));
+        }
+        let session = self.session.lock().await.clone();
+        let socket = match session {
+            Some(session) => {
+                session?.forward(address).await.map_err(|error| address.unreachable(error.message).hint(advice))?
+            }
+            None => relay::connect_here(address).await?,
+        };
+        ldap::Session::bind(socket, server).await
     }
 
     async fn start_sh(&self, escalation: &Option<Become>) -> Result<Process, Failure> {

@@ -22,9 +22,9 @@ pub enum Operation {
     Transfer(super::Transfer),
     /// A write that stands only once a new login has confirmed it.
     Guarded(Arc<super::Guarded>),
-    Search(Arc<ldap::Server>, ldap::Search),
+    Search(Arc<ldap::Server>, ldap::Read),
     /// Like a write, it is left out after a failure.
-    Update(Arc<ldap::Server>, ldap::Update),
+    Update(Arc<ldap::Server>, Arc<ldap::Stages>),
 }
 
 impl Operation {
@@ -90,6 +90,7 @@ impl Reply {
 
     pub fn is_stale(&self) -> bool {
         matches!(self, Reply::Shell(Output { status: STALE, .. }))
+            || matches!(self, Reply::Ldap(Ok(answer)) if answer.is_stale())
     }
 
     /// Roughly how much there is to parse.

@@ -1,23 +1,29 @@
 //! A socket on the host, reached through a small program that runs there as the become user.
 //!
-//! SSH's own forwarding would show the server the login user, and sshd may forbid it.
+//! SSH's own forwarding would show the server the login user, and sshd may forbid it, so it is the last resort.
 
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 use bstr::ByteSlice;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
-use super::process::{Process, random_marker};
+use super::Script;
+use super::process::{Process, Stream, random_marker};
 use crate::error::{Error, Result};
 use crate::sh;
 
-/// Connects, prints the marker, and copies both ways. Its arguments are the marker, then a path or a name and a port.
-const PERL_RELAY: &str = r#"use Socket; ($mark, $where, $port) = @ARGV;
-($port ? socket(S, AF_INET, SOCK_STREAM, 0) && connect(S, pack_sockaddr_in($port, inet_aton($where) || die "unknown name\n"))
-       : socket(S, AF_UNIX, SOCK_STREAM, 0) && connect(S, pack_sockaddr_un($where))) or die "$!\n";
-syswrite STDOUT, "+$mark+"; $child = fork; ($from, $to) = $child ? (*S, *STDOUT) : (*STDIN, *S);
+/// Connects and copies both ways. Its arguments are a path, or a name and a port.
+const PERL_RELAY: &str = r#"use Socket qw(:DEFAULT getaddrinfo IPPROTO_TCP TCP_NODELAY); ($where, $port) = @ARGV;
+($fault, @ways) = $port ? getaddrinfo($where, $port, {socktype => SOCK_STREAM}) : (0, {family => AF_UNIX, addr => pack_sockaddr_un($where)});
+die "$fault\n" if $fault;
+for (@ways) { last if $open = socket(S, $_->{family}, SOCK_STREAM, 0) && connect(S, $_->{addr}) } $open or die "$!\n";
+setsockopt S, IPPROTO_TCP, TCP_NODELAY, 1 if $port;
+$child = fork // die "$!\n"; ($from, $to) = $child ? (*S, *STDOUT) : (*STDIN, *S);
 while ($size = sysread $from, $data, 65536) { for ($at = 0; $at < $size;) { $at += syswrite($to, $data, $size - $at, $at) || exit 1 } }
 $child ? kill 15, $child : shutdown S, 1"#;
+
+const BUFFER_BYTES: usize = 64 << 10;
 
 /// A listening socket, as the host sees it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,36 +36,102 @@ impl std::fmt::Display for Address {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Address::Unix(path) => f.write_str(path),
+            Address::Tcp(name, port) if name.contains(':') => write!(f, "[{name}]:{port}"),
             Address::Tcp(name, port) => write!(f, "{name}:{port}"),
         }
     }
 }
 
-/// Turns a fresh `sh` into the relay, and returns our end of it.
-pub async fn open(mut shell: Process, address: &Address) -> Result<UnixStream> {
-    let failed =
-        |cause: &dyn std::fmt::Display| Error::new(format!("cannot connect to {address} on the host: {cause}"));
-    let marker = random_marker();
-    let place = match address {
-        Address::Unix(path) => sh!("{}", path),
-        Address::Tcp(name, port) => sh!("{} {}", name, u32::from(*port)),
-    };
-    let script = sh!("LC_ALL=C exec perl -e {} -- {} {}\n", PERL_RELAY, marker, place);
-    _ = shell.stdin.write_all(script.bytes().unwrap_or_default()).await;
-    // Nothing more is sent before the marker, or the shell would read it as its script.
-    if shell.stdout.until(format!("+{marker}+").as_bytes()).await.is_err() {
-        let mut said = Vec::new();
-        _ = shell.stderr.source.take(2000).read_to_end(&mut said).await;
-        return Err(failed(&said.trim().as_bstr()));
+impl Address {
+    pub(super) fn unreachable(&self, cause: impl std::fmt::Display) -> Error {
+        Error::new(format!("cannot connect to {self} on the host: {cause}"))
     }
-    let (ours, theirs) = tokio::net::UnixStream::pair().map_err(|error| failed(&error))?;
+}
+
+pub enum Opened {
+    /// Our end, and the relay's complaints.
+    Relay(UnixStream, Stream),
+    /// The host has none of the programs.
+    NoProgram { is_login_user: bool },
+}
+
+/// Prints the marker and which way it is, then becomes the first relay that the host has.
+fn script(marker: &str, address: &Address) -> Script {
+    let escaped = |text: &str| -> String {
+        text.chars().flat_map(|c| ",:!\\'\"([{".contains(c).then_some('\\').into_iter().chain([c])).collect()
+    };
+    let (perl, socat, nc, nc_needs) = match address {
+        Address::Unix(path) => (sh!("{}", path), format!("UNIX-CONNECT:{}", escaped(path)), sh!("-U {}", path), "*-U*"),
+        Address::Tcp(name, port) => {
+            let place = sh!("{} {}", name, u32::from(*port));
+            (place.clone(), format!("TCP:{address},nodelay"), place, "*")
+        }
+    };
+    sh!(
+        r#"export LC_ALL=C; _mark={}
+        if command -v perl >/dev/null; then echo "$_mark"relay; exec perl -e {} -- {}
+        elif command -v socat >/dev/null; then echo "$_mark"relay; exec socat - {}
+        elif command -v nc >/dev/null && _help=$(nc -h 2>&1 </dev/null || :) && _needs={} && case $_help in $_needs) ;; *) false; esac; then
+            case $_help in *-N*) set -- -N;; *) set --; esac; echo "$_mark"relay; exec nc "$@" {}
+        elif [ "${SUDO_UID-}" = "$(id -u)" ]; then echo "$_mark"same; exit
+        else echo "$_mark"none; exit; fi
+"#,
+        marker,
+        PERL_RELAY,
+        perl,
+        socat,
+        nc_needs,
+        nc
+    )
+}
+
+/// Turns a fresh `sh` into the relay.
+pub async fn open(mut shell: Process, address: &Address) -> Result<Opened> {
+    let marker = random_marker();
+    _ = shell.stdin.write_all(script(&marker, address).bytes().unwrap_or_default()).await;
+    // Nothing more is sent before the marker, or the shell would read it as its script.
+    let way = async { shell.stdout.until(marker.as_bytes()).await.and(shell.stdout.until(b"\n").await) };
+    match way.await.as_deref() {
+        Ok(b"relay") => Ok(Opened::Relay(splice(shell.stdout.source, shell.stdin)?, shell.stderr)),
+        Ok(way) => Ok(Opened::NoProgram { is_login_user: way == b"same" }),
+        Err(_) => Err(address.unreachable(complaint(shell.stderr).await.unwrap_or("the shell ended".into()))),
+    }
+}
+
+/// What a relay said as it ended, if it has.
+pub async fn complaint(stderr: Stream) -> Option<String> {
+    let mut said = Vec::new();
+    _ = tokio::time::timeout(Duration::from_millis(500), stderr.source.take(2000).read_to_end(&mut said)).await;
+    Some(said.trim().to_str_lossy().into_owned()).filter(|said| !said.is_empty())
+}
+
+/// A real socket, which is all that ldap3 takes, joined to any two streams.
+pub fn splice(
+    from: impl AsyncRead + Send + Unpin + 'static,
+    mut to: impl AsyncWrite + Send + Unpin + 'static,
+) -> Result<UnixStream> {
+    let failed = |error: std::io::Error| Error::new(format!("cannot make a socket: {error}"));
+    let (ours, theirs) = tokio::net::UnixStream::pair().map_err(failed)?;
     tokio::spawn(async move {
-        let (mut from_client, mut to_client) = theirs.into_split();
-        let Process { mut stdin, mut stdout, stderr: _kept_open } = shell;
+        let (from_client, mut to_client) = theirs.into_split();
+        let mut from_client = tokio::io::BufReader::with_capacity(BUFFER_BYTES, from_client);
+        let mut from = tokio::io::BufReader::with_capacity(BUFFER_BYTES, from);
         tokio::select! {
-            _ = tokio::io::copy(&mut from_client, &mut stdin) => {}
-            _ = tokio::io::copy(&mut stdout.source, &mut to_client) => {}
+            _ = tokio::io::copy_buf(&mut from_client, &mut to) => {}
+            _ = tokio::io::copy_buf(&mut from, &mut to_client) => {}
         }
     });
-    ours.into_std().map_err(|error| failed(&error))
+    ours.into_std().map_err(failed)
+}
+
+/// Connects from the controller itself.
+pub async fn connect_here(address: &Address) -> Result<UnixStream> {
+    match address {
+        Address::Unix(path) => UnixStream::connect(path).map_err(|error| address.unreachable(error)),
+        Address::Tcp(name, port) => {
+            let socket = tokio::net::TcpStream::connect((name.as_str(), *port)).await;
+            let (from, to) = socket.map_err(|error| address.unreachable(error))?.into_split();
+            splice(from, to)
+        }
+    }
 }

@@ -12,5 +12,7 @@ mod firewall;
 mod firewall_spellings;
 mod inventory;
 mod layers;
+mod ldap;
+mod ldap_directives;
 mod logins;
 mod oracle;

@@ -112,6 +112,18 @@ impl Session {
         Ok(Process { stdin, stdout: Stream::new(stdout), stderr: Stream::new(stderr) })
     }
 
+    /// A socket on the host, opened by sshd as the login user.
+    pub async fn forward(&self, address: &super::relay::Address) -> Result<std::os::unix::net::UnixStream> {
+        let channel = match address {
+            super::relay::Address::Unix(path) => self.0.channel_open_direct_streamlocal(path).await?,
+            super::relay::Address::Tcp(name, port) => {
+                self.0.channel_open_direct_tcpip(name, u32::from(*port), "127.0.0.1", 0).await?
+            }
+        };
+        let (from, to) = tokio::io::split(channel.into_stream());
+        super::relay::splice(from, to)
+    }
+
     pub async fn close(&self) {
         _ = self.0.disconnect(Disconnect::ByApplication, "", "").await;
     }

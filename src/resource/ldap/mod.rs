@@ -1,9 +1,30 @@
 //! LDAP entries: compared as the server would, and written only where they differ.
 
-mod entry;
+mod community;
+mod connection;
+pub mod dn;
+mod facts;
+mod foresight;
+pub mod item;
+pub mod ldif;
+mod list;
+mod matching;
 mod module;
-mod values;
+mod numbering;
+mod password;
+mod picture;
+mod plan;
+mod record;
+mod schema;
+mod search;
+mod writes;
 
 use super::Definition;
 
-pub const MODULES: &[Definition] = &[Definition::of::<module::Ldap>()];
+pub const MODULES: &[Definition] = &[
+    Definition::of::<module::Ldap>(),
+    Definition::of::<community::LdapAttrs>(),
+    Definition::of::<community::LdapEntry>(),
+    Definition::of::<community::LdapPasswd>(),
+    Definition::of::<search::LdapSearch>(),
+];

@@ -1,47 +1,51 @@
-use std::sync::Arc;
-
-use bstr::ByteSlice;
-use minijinja::value::ValueKind;
-
-use super::entry::{DirectoryEntry, Values};
-use super::values::canonical;
+use super::connection::Connection;
+use super::dn::Dn;
+use super::item::{Edit, Item, Presence, Verb};
+use super::ldif;
+use super::plan::Task;
+use crate::bail;
 use crate::error::Result;
-use crate::host::{Diff, Plan, Planner, planner};
-use crate::remote::ldap::{Address, Server};
+use crate::host::Planner;
 use crate::resource::parameters::Many;
 use crate::resource::{Controller, Module};
-use crate::secret::{MASK, Secret};
-use crate::template::Value;
-use crate::template::value::{Fields, one_or_many};
-use crate::{bail, fields};
+use crate::template::value::Fields;
 
 choices! {
     pub enum State { Present = "present", Absent = "absent" }
 }
 
 parameters! {
-    /// One entry and what it is to hold.
-    pub struct Item {
-        /// The entry's name.
-        dn: String,
+    /// One entry and what it is to hold. The directives apply in the order given here.
+    pub struct Entry {
+        /// The entry's name. Under cn=config the `{n}` may be left out.
+        dn: Dn,
         /// Whether the entry is to be there.
         state: State = "present",
+        /// Values for attributes that have none.
+        default: Option<Fields>,
+        /// Values that are to be there, beside any others.
+        add: Option<Fields>,
+        /// Values that are not to be there. An empty list means the whole attribute.
+        delete: Option<Fields>,
         /// Attributes that are to have exactly these values.
         replace: Option<Fields>,
+        /// Remove the attributes that no directive names, except objectClass and the naming value.
+        delete_others: bool = false,
+        /// With `state: absent`, remove all that is under the entry too.
+        recursive: bool = false,
+        /// Remove the entry's children that the task does not list, with all that is under them.
+        exclusive: bool = false,
     }
 }
 
 parameters! {
     /// Manages entries of an LDAP server, which is reached through the host.
     pub struct Ldap {
-        /// The server, as the host sees it.
-        server_uri: String = "ldapi:///",
-        /// The name for a simple bind. Without it, the bind is SASL EXTERNAL as the become user.
-        bind_dn: Option<String>,
-        /// The password for a simple bind.
-        bind_pw: Option<Secret>,
-        /// The entries, parents first.
-        entries: Many<Item>,
+        ..connection: Connection,
+        /// The entries, in any order of parents and children.
+        entries: Option<Many<Entry>>,
+        /// LDIF text, applied after `entries`. A record replaces the attributes that it lists.
+        ldif: Option<String>,
     }
 }
 
@@ -49,62 +53,33 @@ impl Module for Ldap {
     const NAMES: &[&str] = &["push.builtin.ldap"];
 
     fn prepare(self, _: &Controller<'_>) -> Result<Planner> {
-        if self.bind_dn.is_some() != self.bind_pw.is_some() {
-            bail!("`bind_dn` and `bind_pw` go together");
+        if self.entries.is_none() && self.ldif.is_none() {
+            bail!("`entries` or `ldif` is required");
         }
-        let server =
-            Arc::new(Server { address: address(&self.server_uri)?, credentials: self.bind_dn.zip(self.bind_pw) });
-        Ok(planner(move |host| {
-            let entry = |item: &Item| DirectoryEntry { server: server.clone(), dn: item.dn.clone() };
-            self.entries.0.iter().for_each(|item| host.want(&entry(item)));
-            for item in &self.entries.0 {
-                let before = host.get(&entry(item))?;
-                let after = (item.state == State::Present).then(|| item.applied_to(before.clone().unwrap_or_default()));
-                host.show(Diff::new(format!("dn: {}", item.dn)).compare(&ldif(&before), &ldif(&after), 0));
-                host.set(entry(item), before, after);
-            }
-            Plan::returning(fields! {})
-        }))
+        let item = |(index, entry): (usize, Entry)| {
+            entry.into_item().map_err(|error| error.within(format_args!("`entries`: item {}", index + 1)))
+        };
+        let mut items =
+            self.entries.into_iter().flat_map(|entries| entries.0).enumerate().map(item).collect::<Result<Vec<_>>>()?;
+        items.extend(ldif::parse(&self.ldif.unwrap_or_default()).map_err(|error| error.within("`ldif`"))?);
+        Task::new(self.connection, items).planner()
     }
 }
 
-impl Item {
-    fn applied_to(&self, mut entry: Values) -> Values {
-        for (name, wanted) in self.replace.iter().flatten() {
-            let (name, wanted) = (name.to_lowercase(), one_or_many(wanted).iter().map(ldap_value).collect::<Vec<_>>());
-            if canonical(&name, &wanted) != canonical(&name, entry.get(&name).map_or(&[], Vec::as_slice)) {
-                entry.insert(name, wanted);
-            }
+impl Entry {
+    fn into_item(self) -> Result<Item> {
+        let presence = if self.state == State::Present { Presence::Present } else { Presence::Absent };
+        let mut item = Item::new(self.dn, presence);
+        (item.delete_others, item.recursive) = (self.delete_others, self.recursive);
+        item.exclusive = self.exclusive && presence == Presence::Present;
+        for (verb, directive) in [
+            (Verb::Default, self.default),
+            (Verb::Add, self.add),
+            (Verb::Delete, self.delete),
+            (Verb::Replace, self.replace),
+        ] {
+            item.edits.extend(Edit::all(verb, &directive.unwrap_or_default())?);
         }
-        entry
-    }
-}
-
-fn ldap_value(value: &Value) -> Vec<u8> {
-    let text = value.to_string();
-    if value.kind() == ValueKind::Bool { text.to_uppercase() } else { text }.into_bytes()
-}
-
-fn ldif(entry: &Option<Values>) -> Vec<String> {
-    let line = |name: &str, value: &Vec<u8>| match name.ends_with("password")
-        || name.ends_with("pw")
-        || value.contains_str("credentials=")
-    {
-        true => format!("{name}: {MASK}"),
-        false => format!("{name}: {}", value.as_bstr()),
-    };
-    entry.iter().flatten().flat_map(|(name, values)| values.iter().map(move |value| line(name, value))).collect()
-}
-
-fn address(uri: &str) -> Result<Address> {
-    match uri.split_once("://").map(|(scheme, rest)| (scheme, rest.trim_end_matches('/'))) {
-        Some(("ldapi", "")) => Ok(Address::Unix("/var/run/slapd/ldapi".into())),
-        Some(("ldapi", path)) => Ok(Address::Unix(path.replace("%2F", "/").replace("%2f", "/"))),
-        Some(("ldap", place)) => {
-            let (name, port) = place.rsplit_once(':').unwrap_or((place, "389"));
-            let port = port.parse().map_err(|_| format!("`server_uri`: '{port}' is not a port"))?;
-            Ok(Address::Tcp(if name.is_empty() { "localhost" } else { name }.into(), port))
-        }
-        _ => bail!("`server_uri` must start with ldapi:// or ldap://"),
+        Ok(item)
     }
 }

@@ -1,0 +1,160 @@
+//! Checks a password against its hash here, since a bind that fails can lock the account. Keeps secrets out of diffs.
+
+use std::collections::HashMap;
+use std::num::NonZeroU32;
+use std::sync::LazyLock;
+
+use argon2::PasswordVerifier;
+use bstr::ByteSlice;
+use data_encoding::BASE64_NOPAD;
+use parking_lot::Mutex;
+use ring::{digest, pbkdf2};
+
+use super::schema::Attribute;
+use crate::secret::MASK;
+
+/// A stored hash with more rounds than this would hold up the run.
+const MAX_ROUNDS: u32 = 5_000_000;
+
+pub fn holds_passwords(attribute: &Attribute) -> bool {
+    ["userPassword", "olcRootPW", "nsslapd-rootpw"].iter().any(|name| attribute.is(name))
+}
+
+/// The scheme in capitals, and the rest.
+pub fn split_scheme(value: &[u8]) -> Option<(String, &str)> {
+    let (scheme, rest) = value.to_str().ok()?.strip_prefix('{')?.split_once('}')?;
+    let is_name =
+        !scheme.is_empty() && scheme.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
+    is_name.then(|| (scheme.to_uppercase(), rest))
+}
+
+/// Whether a stored value is this password or a hash of it. None if its scheme is not known here.
+pub fn verify(stored: &[u8], password: &[u8]) -> Option<bool> {
+    type Verdicts = HashMap<(Vec<u8>, Vec<u8>), Option<bool>>;
+    // Hashes are slow on purpose, and planners run many times.
+    static KNOWN: LazyLock<Mutex<Verdicts>> = LazyLock::new(Mutex::default);
+    let Some((scheme, hash)) = split_scheme(stored).filter(|_| stored != password && split_scheme(password).is_none())
+    else {
+        return Some(stored == password);
+    };
+    let pair = (stored.to_vec(), password.to_vec());
+    let known = KNOWN.lock().get(&pair).copied();
+    known.unwrap_or_else(|| {
+        let verdict = verify_hash(&scheme, hash, password);
+        KNOWN.lock().insert(pair, verdict);
+        verdict
+    })
+}
+
+/// Also the variant of base64 with `.` for `+`.
+fn decode(text: &str) -> Option<Vec<u8>> {
+    BASE64_NOPAD.decode(text.trim_end_matches('=').replace('.', "+").as_bytes()).ok()
+}
+
+fn verify_hash(scheme: &str, hash: &str, password: &[u8]) -> Option<bool> {
+    let salted = |algorithm: &'static digest::Algorithm| {
+        let bytes = decode(hash)?;
+        let (sum, salt) = bytes.split_at_checked(algorithm.output_len())?;
+        Some(digest::digest(algorithm, &[password, salt].concat()).as_ref() == sum)
+    };
+    let derived = |algorithm, rounds: u32, salt: &[u8], key: &[u8]| {
+        let rounds = NonZeroU32::new(rounds).filter(|rounds| rounds.get() <= MAX_ROUNDS)?;
+        Some(pbkdf2::verify(algorithm, rounds, salt, password, key).is_ok())
+    };
+    let in_fields = |algorithm| match hash.split('$').collect::<Vec<_>>()[..] {
+        [rounds, salt, key] => derived(algorithm, rounds.parse().ok()?, &decode(salt)?, &decode(key)?),
+        _ => None,
+    };
+    match scheme {
+        "CLEAR" | "CLEARTEXT" => Some(hash.as_bytes() == password),
+        "SHA" | "SSHA" => salted(&digest::SHA1_FOR_LEGACY_USE_ONLY),
+        "SHA256" | "SSHA256" => salted(&digest::SHA256),
+        "SHA384" | "SSHA384" => salted(&digest::SHA384),
+        "SHA512" | "SSHA512" => salted(&digest::SHA512),
+        "MD5" | "SMD5" => {
+            decode(hash)?.split_at_checked(16).map(|(sum, salt)| *md5::compute([password, salt].concat()) == sum)
+        }
+        "PBKDF2" | "PBKDF2-SHA1" => in_fields(pbkdf2::PBKDF2_HMAC_SHA1),
+        "PBKDF2-SHA256" => in_fields(pbkdf2::PBKDF2_HMAC_SHA256),
+        "PBKDF2-SHA512" => in_fields(pbkdf2::PBKDF2_HMAC_SHA512),
+        "PBKDF2_SHA256" => {
+            let bytes = decode(hash)?;
+            let (rounds, rest) = bytes.split_first_chunk()?;
+            let (salt, key) = rest.split_at_checked(64)?;
+            derived(pbkdf2::PBKDF2_HMAC_SHA256, u32::from_be_bytes(*rounds), salt, key)
+        }
+        "ARGON2" => {
+            Some(argon2::Argon2::default().verify_password(password, &argon2::PasswordHash::new(hash).ok()?).is_ok())
+        }
+        "CRYPT" if hash.starts_with("$2") => bcrypt::verify(password, hash).ok(),
+        "CRYPT" if hash.starts_with("$5$") || hash.starts_with("$6$") => {
+            Some(sha_crypt::ShaCrypt::default().verify_password(password, hash).is_ok())
+        }
+        "CRYPT" if hash.starts_with(['!', '*']) => Some(false),
+        _ => None,
+    }
+}
+
+/// The value as it may be shown.
+pub fn masked(attribute: &str, value: &[u8]) -> Vec<u8> {
+    let name = attribute.split(';').next().unwrap_or_default().to_lowercase();
+    let endings = ["password", "passwd", "pw", "pwd", "secret", "credentials", "history", "pkcs12", "hash"];
+    if endings.iter().any(|ending| name.ends_with(ending)) || (name.ends_with("key") && !name.contains("pub")) {
+        return MASK.into();
+    }
+    let (lower, mut shown, mut done) = (value.to_ascii_lowercase(), Vec::new(), 0);
+    for start in lower.find_iter("credentials=").map(|index| index + "credentials=".len()) {
+        if start >= done {
+            shown.extend([&value[done..start], MASK.as_bytes()].concat());
+            done = start + word_length(&value[start..]);
+        }
+    }
+    [&shown, &value[done..]].concat()
+}
+
+/// Up to the first blank that is neither quoted nor escaped.
+fn word_length(text: &[u8]) -> usize {
+    let (mut quote, mut is_escaped) = (None, false);
+    let ends = |byte: &u8| {
+        match *byte {
+            _ if std::mem::take(&mut is_escaped) => {}
+            b'\\' => is_escaped = true,
+            b'"' | b'\'' if quote.is_none() => quote = Some(*byte),
+            _ if quote == Some(*byte) => quote = None,
+            _ => return quote.is_none() && byte.is_ascii_whitespace(),
+        }
+        false
+    };
+    text.iter().position(ends).unwrap_or(text.len())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hashes_by_slappasswd_and_openssl_are_verified() {
+        for stored in [
+            "{SSHA}hVvzVWLQnm702uzPlLyaRClms3EVAYPO",
+            "{SHA}CEo1Ae3vaEXy8eQZjsOiuBz1xrw=",
+            "{SMD5}kwpZPzlakcPUYJuSSJ9qaFxeRuM=",
+            "{SSHA512}VMQ4fbHhaucWGkzUAyESWSyDBRip7gw3SRRS8ZgvklLHwHQC4VyttPOG5Dy9n0tLgCoIf0PjOfAtljSHS2CECsG1MSzz+5Th",
+            "{ARGON2}$argon2i$v=19$m=4096,t=3,p=1$9lFU2STBkC95iouCT/sISg$iIhofFcBtCaD+pge7w/Hyhgppi/ZiMzb5I+z+nJMpow",
+            "{CRYPT}$5$abcdefghi$jgmGsSTXVYql.V51KNh/gpjyMiqgWrggKiibjeYNFi7",
+            "{CRYPT}$6$abcdefghi$spf3axbLB2k9uBbC3l8imh3sNKMRyQ/H3odmAPzCBL0DhLcHOI4v9nZoAQ2q1NbovJZmGuDR3rJSLn2XjqI2l1",
+        ] {
+            assert_eq!(
+                [b"sesame", b"Sesame"].map(|password| verify(stored.as_bytes(), password)),
+                [Some(true), Some(false)],
+                "{stored}"
+            );
+        }
+        assert_eq!(verify(b"{SASL}jane@EXAMPLE.TEST", b"sesame"), None);
+    }
+
+    #[test]
+    fn credentials_are_masked_to_their_end() {
+        let shown = masked("olcSyncrepl", br#"rid=1 Credentials="a \" b" retry=5 credentials=c"#);
+        assert_eq!(shown.as_bstr(), "rid=1 Credentials=******** retry=5 credentials=********");
+    }
+}
