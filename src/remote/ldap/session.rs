@@ -150,8 +150,10 @@ impl Session {
         let (mut written, mut first_refusal, stopped) = (Vec::new(), None, AtomicBool::new(false));
         for stage in stages {
             let due = (0..stage.len()).take_while(|_| !stopped.load(Ordering::Relaxed));
-            let mut answers =
-                stream::iter(due).map(|index| self.update(&stage[index])).buffered(WRITES_UNDER_WAY).enumerate();
+            let mut answers = stream::iter(due)
+                .map(|index| self.update(&stage[index]))
+                .buffered(WRITES_UNDER_WAY.min(self.reads_under_way))
+                .enumerate();
             while let Some((index, answer)) = answers.next().await {
                 match answer.refusal {
                     None => written.push(stage[index].dn.as_str()),

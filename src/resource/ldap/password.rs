@@ -33,14 +33,14 @@ pub fn verify(stored: &[u8], password: &[u8]) -> Option<bool> {
     type Verdicts = HashMap<(Vec<u8>, Vec<u8>), Option<bool>>;
     // Hashes are slow on purpose, and planners run many times.
     static KNOWN: LazyLock<Mutex<Verdicts>> = LazyLock::new(Mutex::default);
-    let Some((scheme, hash)) = split_scheme(stored).filter(|_| stored != password && split_scheme(password).is_none())
-    else {
+    let Some((scheme, hash)) = split_scheme(stored).filter(|_| stored != password) else {
         return Some(stored == password);
     };
     let pair = (stored.to_vec(), password.to_vec());
     let known = KNOWN.lock().get(&pair).copied();
     known.unwrap_or_else(|| {
-        let verdict = verify_hash(&scheme, hash, password);
+        // What looks like a hash is never tried in a bind.
+        let verdict = verify_hash(&scheme, hash, password).or(split_scheme(password).map(|_| false));
         KNOWN.lock().insert(pair, verdict);
         verdict
     })
