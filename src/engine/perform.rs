@@ -159,7 +159,7 @@ impl Walker {
                 .drain(..)
                 .for_each(|warning| self.stage.fleet.tell(Event::Warning(Error::new(warning).within(&self.host))));
             let diffs = std::mem::take(&mut effects.diffs);
-            let reach_unknown = effects.reach_unknown || matches!(plan, Plan::Run(..) | Plan::Wait(_));
+            let reach_unknown = effects.reach_unknown || matches!(plan, Plan::Run(..) | Plan::Poll(..) | Plan::Wait(_));
             // Many hosts may edit one file on their delegate, so each plans again once it has the delegate to itself.
             if job.is_delegated && !reach_unknown && !job.mode.check && effects.has_writes() && guest.is_none() {
                 guest = Some(delegate.guest.lock().await);
@@ -179,6 +179,10 @@ impl Walker {
             planner = match plan {
                 Plan::Then(next) => next,
                 Plan::Run(script, next) => next(self.station(&job.route).run(script).await?),
+                Plan::Poll(poll, next) => {
+                    self.station = None;
+                    next(poll.carry_out(&self.stage.fleet.pool, &job.route).await?)
+                }
                 Plan::Wait(wait) => {
                     self.station = None;
                     tokio::task::spawn_blocking(wait).await.map_err(|error| Error::new(error.to_string()))?.into()

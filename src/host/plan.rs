@@ -7,7 +7,7 @@ use super::Host;
 use super::key::AnyState;
 use crate::error::Error;
 use crate::inventory::Joining;
-use crate::remote::{Output, Script};
+use crate::remote::{Output, Poll, Script};
 use crate::template::value::Fields;
 use crate::template::{Value, Vars};
 
@@ -48,6 +48,8 @@ pub enum Plan {
     Then(Planner),
     /// A script of unknown reach runs, and the task goes on with the planner made from its output. Not for check mode.
     Run(Script, Box<dyn FnOnce(Output) -> Planner + Send + Sync>),
+    /// Like `Run`, for a script that is tried until it is content. The error is that of a login or a connection.
+    Poll(Poll, Box<dyn FnOnce(Result<Output, Error>) -> Planner + Send + Sync>),
     /// The controller waits, in step with the other hosts, and then all reads are dropped.
     Wait(Box<dyn FnOnce() -> Outcome + Send + Sync>),
 }

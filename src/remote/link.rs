@@ -253,6 +253,12 @@ impl Link {
         session.map_err(Failure::Unreachable)?.start(&words.join(" ")).await.map_err(Failure::Unreachable)
     }
 
+    /// Logs out and forgets a refused login, for a host that is expected to have changed.
+    pub(super) async fn start_over(&self) {
+        _ = tokio::time::timeout(std::time::Duration::from_secs(2), self.close()).await;
+        self.session.lock().await.take();
+    }
+
     /// Logs out. A later exchange logs in again.
     pub async fn close(&self) {
         self.idle.lock().clear();

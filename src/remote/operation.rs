@@ -41,7 +41,7 @@ pub enum Reply {
     Skipped,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Output {
     pub status: i32,
     pub stdout: Vec<u8>,

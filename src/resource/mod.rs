@@ -10,6 +10,8 @@ pub mod file;
 pub mod firewall;
 pub mod ldap;
 mod module;
+pub mod package;
+pub mod service;
 pub mod system;
 pub mod x509;
 

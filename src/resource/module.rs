@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use super::parameters::{Record, Schema};
-use super::{acl, control, facts, file, firewall, ldap, system, x509};
+use super::{acl, control, facts, file, firewall, ldap, package, service, system, x509};
 use crate::error::Result;
 use crate::host::Planner;
 use crate::template::value::Fields;
@@ -73,6 +73,8 @@ pub fn definitions() -> impl Iterator<Item = &'static Definition> {
         file::MODULES,
         firewall::MODULES,
         ldap::MODULES,
+        package::MODULES,
+        service::MODULES,
         system::MODULES,
         x509::MODULES,
     ]

@@ -13,13 +13,13 @@ use crate::template::value::{Fields, field, is_list, is_mapping, one_or_many, pa
 use crate::yaml::{Node, boolean};
 
 /// Declares a struct that is read from a mapping. `..name: Type` takes in another such struct's parameters,
-/// `name | alias` gives other names, and `= value` a default, spelled as in a playbook. An `Option` or a `Vec` may be
+/// `name | alias | "with-dash"` gives other names, and `= value` a default, spelled as in a playbook. An `Option` or a `Vec` may be
 /// left out; anything else without a default is required.
 #[macro_export]
 macro_rules! parameters {
     ($(#[doc = $summary:literal])* $visibility:vis struct $name:ident {
         $(..$group:ident: $group_type:ty,)*
-        $($(#[doc = $doc:literal])+ $field:ident $(| $alias:ident)*: $type:ty $(= $default:literal)?,)*
+        $($(#[doc = $doc:literal])+ $field:ident $(| $alias:tt)*: $type:ty $(= $default:literal)?,)*
     }) => {
         $(#[doc = $summary])*
         #[derive(Clone)]
@@ -166,7 +166,7 @@ impl Schema {
 
 impl Spec {
     pub fn of<T: Parameter>(names: &[&'static str], doc: &'static str, default: Option<Value>) -> Spec {
-        let names = names.iter().map(|name| name.trim_start_matches("r#")).collect();
+        let names = names.iter().map(|name| name.trim_start_matches("r#").trim_matches('"')).collect();
         Spec { names, doc, shape: T::shape(), required: default.is_none() && T::absent().is_none(), default }
     }
 

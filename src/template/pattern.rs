@@ -77,6 +77,11 @@ impl Pattern {
         Ok((result + &text[copied..], found.len()))
     }
 
+    /// The names of the groups that have one.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.capture_names().flatten()
+    }
+
     /// The text of a group, named by its number or its name.
     pub fn group<'t>(&self, captures: &Captures<'t, str>, name: &str) -> Result<Option<&'t str>> {
         let number = name.parse().ok().or_else(|| self.0.capture_names().position(|known| known == Some(name)));

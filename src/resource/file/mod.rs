@@ -23,6 +23,7 @@ pub use contents::{Body, Digest, read, want_text};
 pub use edit::make_folders;
 pub use inode::{Entry, Inode, Kind};
 pub use install::{Content, WriteOptions, install, write};
+pub use listing::members;
 pub use mode::Mode;
 pub use modules::MODULES;
 pub use paths::{Follow, Located, absolute, locate};
