@@ -15,6 +15,8 @@ start_slapd() {
 }
 ";
 
+const REPOSITORIES: &str = include_str!("repositories.sh");
+
 /// How a program ended, and what it printed.
 #[derive(Debug)]
 pub struct Finished {
@@ -171,7 +173,7 @@ impl Fleet {
         self.push(&[&["-i", "hosts.ini", "play.yaml"], flags].concat())
     }
 
-    /// Runs bash as root on a host, without SSH. `start_slapd` is defined.
+    /// Runs bash as root on a host, without SSH. `start_slapd` and the functions of `repositories.sh` are defined.
     pub fn try_on(&self, host: usize, script: &str) -> Finished {
         Finished::of(hosts().args([
             "enter",
@@ -179,7 +181,7 @@ impl Fleet {
             &host.to_string(),
             "bash",
             "-c",
-            &format!("{PRELUDE}{script}"),
+            &format!("{PRELUDE}{REPOSITORIES}{script}"),
         ]))
     }
 

@@ -16,3 +16,4 @@ mod ldap;
 mod ldap_directives;
 mod logins;
 mod oracle;
+mod packages;

@@ -93,6 +93,7 @@ impl Database {
                     words.find_map(|word| word.strip_prefix('[')?.strip_suffix("])")).unwrap_or_default().into();
                 record.status = "installed".into();
             }
+            "Conf" => self.packages.get_mut(&key).into_iter().for_each(|record| record.status = "installed".into()),
             "Remv" | "Purg" => _ = self.packages.remove(&key),
             _ => {}
         }

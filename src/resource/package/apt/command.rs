@@ -29,6 +29,8 @@ impl Task {
     fn options(&self) -> Script {
         let apt = &self.apt;
         let switches = switches([
+            // Without this, apt takes an unknown name with a dot for a regular expression. With it, the only glob is `*`.
+            (!self.requests.iter().any(|request| request.name.contains(['?', '['])), "-oAPT::Cmd::Pattern-Only=true"),
             (apt.only_upgrade, "--only-upgrade"),
             (apt.purge, "--purge"),
             (apt.autoremove, "--auto-remove"),
@@ -42,8 +44,7 @@ impl Task {
         let settings = (apt.dpkg_options.iter().map(|option| format!("-oDpkg::Options::=--{option}")))
             .chain(apt.install_recommends.map(|wanted| format!("-oAPT::Install-Recommends={wanted}")))
             .chain(apt.default_release.iter().map(|release| format!("--target-release={release}")));
-        // Without Pattern-Only, apt takes an unknown name with a dot or a plus for a regular expression.
-        sh!("-qy -oAPT::Cmd::Pattern-Only=true -oDpkg::Use-Pty=0 {} {}", switches, Script::words(settings))
+        sh!("-qy -oDpkg::Use-Pty=0 {} {}", switches, Script::words(settings))
     }
 
     /// Sets the environment, and puts the package file, if there is one, at `$_deb`.

@@ -1,0 +1,78 @@
+//! Package managers that need Python on the host, and what a converged package task costs.
+
+use crate::lab::{Finished, Fleet, Project};
+
+/// Check mode predicts a change, the run makes it, and a second run makes none.
+fn converge(fleet: &Fleet, tasks: &str) -> Finished {
+    fleet.write_tasks(tasks);
+    let predicted = fleet.play(&["--check"]).exits(0);
+    assert_eq!(predicted.count("h1", "changed"), 1, "{}", predicted.said());
+    assert_eq!(fleet.play(&[]).exits(0).count("h1", "changed"), 1);
+    assert_eq!(fleet.play(&[]).exits(0).count("h1", "changed"), 0);
+    predicted
+}
+
+#[test]
+fn dnf_installs_upgrades_and_removes() {
+    let fleet = Fleet::up_with(1, &[("PYTHON", "keep")]);
+    let installed = || fleet.on(1, "rpm -qa | sort | xargs");
+    fleet.on(1, "rpm_package lib 1; rpm_package app 1 'Requires: lib'; rpm_package app 2 'Requires: lib'");
+    converge(&fleet, "- dnf: {name: app-1, releasever: 1}").says("lib-1-1.noarch");
+    assert_eq!(installed(), "app-1-1.noarch lib-1-1.noarch\n");
+    converge(&fleet, "- yum: {name: app, state: latest, releasever: 1}").says("app-2-1.noarch");
+    fleet.write_tasks(
+        "- package: {name: app-1, use: dnf, releasever: 1}
+- {dnf: {list: available, releasever: 1}, register: offered}
+- package_facts: {manager: rpm}
+- assert: {that: [\"ansible_facts.packages.app[0].version == '2'\", offered.results | length == 3]}",
+    );
+    assert_eq!(fleet.play(&[]).exits(0).count("h1", "changed"), 0);
+    converge(&fleet, "- dnf: {name: app, state: absent, releasever: 1}");
+    assert_eq!(installed(), "lib-1-1.noarch\n");
+    fleet.write_tasks("- dnf: {name: nothing, releasever: 1}");
+    fleet.play(&[]).exits(2).says("Unable to find a match: nothing");
+}
+
+#[test]
+fn pip_makes_an_environment_and_keeps_to_bounds() {
+    let fleet = Fleet::up_with(1, &[("PYTHON", "keep")]);
+    let task = |arguments: &str| {
+        format!(
+            "- pip: {{{arguments}, virtualenv: /opt/app, virtualenv_command: python3 -m venv}}
+  environment: {{PIP_NO_INDEX: 1, PIP_FIND_LINKS: /var/wheels}}"
+        )
+    };
+    let installed = || fleet.on(1, "/opt/app/bin/pip freeze");
+    fleet.on(1, "wheel my_tool 1.0; wheel my_tool 2.0");
+    converge(&fleet, &task("name: 'My.Tool>=1,<2'"));
+    assert_eq!(installed(), "my_tool==1.0\n");
+    converge(&fleet, &task("name: my-tool, version: '2'"));
+    assert_eq!(installed(), "my_tool==2.0\n");
+    converge(&fleet, &task("name: my-tool, state: absent"));
+    assert_eq!(installed(), "");
+}
+
+#[test]
+fn converged_package_tasks_share_one_request_and_one_query() {
+    let fleet = Fleet::up(1);
+    fleet.on(
+        1,
+        r#"mv /usr/bin/dpkg-query /usr/bin/real-query; rm /usr/bin/apt-get /usr/bin/apt-cache
+        printf '#!/bin/sh\necho >>/run/queries; exec real-query "$@"' | install /dev/stdin /usr/bin/dpkg-query"#,
+    );
+    fleet.write_tasks(
+        "- {package: {name: '{{ item }}'}, loop: [bash, dpkg, sed, tar]}
+- apt: {name: nginx, state: absent}
+- dpkg_selections: {name: bash, selection: install}
+- package_facts:",
+    );
+    assert_eq!(fleet.play(&["-v"]).exits(0).requests("h1"), 1);
+    assert_eq!(fleet.on(1, "wc -l </run/queries"), "1\n");
+}
+
+#[test]
+fn reboot_never_runs_on_the_controller() {
+    let project = Project::of_tasks("- reboot: {reboot_command: touch ran, reboot_timeout: 1}");
+    project.push(&["play.yaml"]).exits(2).says("would take down the controller");
+    assert!(!project.path().join("ran").exists());
+}
