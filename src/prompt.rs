@@ -7,9 +7,13 @@ use parking_lot::Mutex;
 /// Held while a question is open. Whoever draws on the terminal leaves it alone meanwhile.
 pub static ASKING: Mutex<()> = Mutex::new(());
 
+pub fn is_possible() -> bool {
+    std::io::stdin().is_terminal()
+}
+
 /// The line that was typed, or none where there is no terminal. With `hidden` it is not shown, and is a secret.
 pub fn ask(question: &str, hidden: bool) -> Option<String> {
-    if !std::io::stdin().is_terminal() {
+    if !is_possible() {
         return None;
     }
     let _one_at_a_time = ASKING.lock();

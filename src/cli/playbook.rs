@@ -1,7 +1,9 @@
 //! `push PLAYBOOK...`
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::connection::ConnectionFlags;
 use super::listing::ListingFlags;
@@ -13,6 +15,7 @@ use crate::engine::{self, Ending, Options};
 use crate::error::{Error, Result};
 use crate::inventory::Inventory;
 use crate::playbook::{Play, Tags};
+use crate::remote::Claim;
 use crate::report::{Terminal, print_error, print_text};
 
 const DEFAULT_FORKS: u32 = 64;
@@ -43,6 +46,9 @@ pub struct PlaybookFlags {
     /// Talk to at most this many hosts at once [default: 64]
     #[arg(short, long, value_parser = clap::value_parser!(u32).range(1..))]
     forks: Option<u32>,
+    /// How long to wait for a host that another run holds
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    lock_timeout: u32,
     /// List all that the project uses and push lacks, and run nothing
     #[arg(long)]
     syntax_check: bool,
@@ -58,6 +64,19 @@ pub struct PlaybookFlags {
 }
 
 impl PlaybookFlags {
+    /// What another run is told while this one holds a host.
+    fn who(&self) -> String {
+        let user = std::env::var("USER").unwrap_or("someone".into());
+        let machine =
+            std::fs::read_to_string("/etc/hostname").map(|name| format!("@{}", name.trim())).unwrap_or_default();
+        let started = jiff::Timestamp::now().strftime("%F %T UTC");
+        format!(
+            "{user}{machine}, process {}, running {} since {started}",
+            std::process::id(),
+            self.playbooks[0].display()
+        )
+    }
+
     fn options(&self, limit: Option<String>, extra_vars: crate::template::Vars) -> Result<Options> {
         let config = Config::current();
         let tags = |flags: &[String], key| {
@@ -73,6 +92,8 @@ impl PlaybookFlags {
             tags: Tags { only: tags(&self.tags, config::TAGS_RUN), skip: tags(&self.skip_tags, config::TAGS_SKIP) },
             start_at: self.start_at_task.clone(),
             force_handlers: self.force_handlers || config.flag(config::FORCE_HANDLERS)? == Some(true),
+            claim: (!self.check).then(|| Claim::new(&self.who(), Duration::from_secs(self.lock_timeout.into()))),
+            shows_output: self.verbose > 0 || std::io::stderr().is_terminal(),
             connection: Arc::default(),
         })
     }
@@ -106,6 +127,7 @@ pub fn run(flags: PlaybookFlags) -> Result<u8> {
         Ending::Fine => 0,
         Ending::HostsFailed => 2,
         Ending::HostsUnreachable => 4,
+        Ending::Interrupted => 130,
     })
 }
 
@@ -137,5 +159,8 @@ fn execute(
             break;
         }
     }
-    runtime.block_on(running).map_err(|error| format!("internal error: {error}"))?
+    let ending = runtime.block_on(running);
+    // After Ctrl-C, a pause or a question may still be waiting.
+    runtime.shutdown_background();
+    ending.map_err(|error| format!("internal error: {error}"))?
 }

@@ -108,6 +108,7 @@ impl Walker {
                 tokio::time::sleep(turn.pause).await;
                 self.station = None;
             }
+            self.stop_if_interrupted()?;
             let break_when = turn.break_when.clone();
             self.take_turn(task, call, turn).await?;
             let is_lost =

@@ -23,6 +23,16 @@ pub enum Event {
     HostFinished(Arc<str>),
     PlayFinished,
     Warning(Error),
+    /// A line that a running command has printed.
+    Output {
+        host: Arc<str>,
+        line: String,
+    },
+    /// An earlier run notified this handler and never ran it.
+    Owed {
+        host: Arc<str>,
+        handler: String,
+    },
     /// With the number of requests that each host was sent.
     RunFinished {
         requests: HashMap<Arc<str>, u64>,

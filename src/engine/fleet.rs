@@ -12,13 +12,14 @@ use super::learned::{Gathering, Learned};
 use super::visit::Visits;
 use crate::host::Predictions;
 use crate::inventory::Inventory;
-use crate::remote::Pool;
+use crate::remote::{Listener, Notice, Pool};
 
 pub struct Fleet {
     pub options: Options,
     inventory: RwLock<Arc<Inventory>>,
     pub pool: Pool,
     pub visits: Visits,
+    pub interrupted: tokio::sync::watch::Sender<bool>,
     has_started: AtomicBool,
     members: RwLock<HashMap<Arc<str>, Arc<Member>>>,
     events: Events,
@@ -54,12 +55,13 @@ pub type Flow<T> = Result<T, Halt>;
 
 impl Fleet {
     pub fn new(inventory: Inventory, options: Options, events: Events) -> Fleet {
-        let (inventory, pool) = (RwLock::new(Arc::new(inventory)), Pool::new(options.forks));
+        let (inventory, pool) = (RwLock::new(Arc::new(inventory)), Pool::new(options.forks, options.claim.clone()));
         Fleet {
             options,
             inventory,
             pool,
             visits: Visits::default(),
+            interrupted: Default::default(),
             has_started: AtomicBool::new(false),
             members: RwLock::default(),
             events,
@@ -99,6 +101,33 @@ impl Fleet {
 
     pub fn any_halted(&self, halt: Halt) -> bool {
         self.members.read().values().any(|member| *member.halt.lock() == Some(halt))
+    }
+
+    /// Passes on what a host says in the middle of a request.
+    pub fn listener(&self, host: &Arc<str>, wants_output: bool) -> Listener {
+        let (events, host) = (self.events.clone(), host.clone());
+        let notify = move |notice: Notice<'_>| {
+            _ = events.send(match notice {
+                Notice::Output(line) => Event::Output { host: host.clone(), line: line.into() },
+                Notice::Waiting(who) => {
+                    Event::Warning(format!("waiting for {host}, which is held by another run: {who}").into())
+                }
+            });
+        };
+        Listener { notify: Some(Arc::new(notify)), wants_output: wants_output && self.options.shows_output }
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        *self.interrupted.borrow()
+    }
+
+    /// Waits for `work`, unless Ctrl-C comes first.
+    pub async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Flow<T> {
+        let mut interrupted = self.interrupted.subscribe();
+        tokio::select! {
+            done = work => Ok(done),
+            _ = interrupted.wait_for(|is_set| *is_set) => Err(Halt::Ended),
+        }
     }
 
     pub fn tell(&self, event: Event) {

@@ -26,6 +26,22 @@ impl Handlers {
         Handlers { defined: handlers.into(), notified: BTreeSet::new(), are_running: false }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.defined.is_empty()
+    }
+
+    pub fn all(&self) -> Vec<Arc<Task>> {
+        self.defined.clone()
+    }
+
+    pub fn notified(&self) -> impl Iterator<Item = usize> + '_ {
+        self.notified.iter().copied()
+    }
+
+    pub fn wake(&mut self, index: usize) {
+        self.notified.insert(index);
+    }
+
     pub fn add(&mut self, handlers: &[Arc<Task>]) {
         let new: Vec<_> = handlers
             .iter()
@@ -37,15 +53,26 @@ impl Handlers {
 }
 
 impl Walker {
-    /// The handlers that a topic wakes. Of several with one name the last counts, as when a role is used twice.
-    fn listeners(&self, topic: &str) -> (Vec<usize>, Vec<String>) {
+    fn text_of(&self, handler: &Task, node: &Node) -> Option<String> {
+        if node.is_dynamic() { self.view.scope(handler).render(node).ok() } else { Some(node.literal()) }
+            .map(|text| text.to_string())
+    }
+
+    /// One without a name goes by its place.
+    pub fn handler_name(&self, index: usize) -> String {
+        let handler = &self.handlers.defined[index];
+        handler
+            .keywords
+            .get(Keyword::Name)
+            .and_then(|name| self.text_of(handler, name))
+            .unwrap_or_else(|| handler.place.to_string())
+    }
+
+    /// The handlers that a topic wakes, and all names. Of several with one name the last counts, as when a role is used twice.
+    pub fn listeners(&self, topic: &str) -> (Vec<usize>, Vec<String>) {
         let (mut found, mut names, mut is_named) = (Vec::<(String, usize)>::new(), Vec::new(), false);
         for (index, handler) in self.handlers.defined.iter().enumerate().rev() {
-            let text = |node: &Node| {
-                if node.is_dynamic() { self.view.scope(handler).render(node).ok() } else { Some(node.literal()) }
-                    .map(|text| text.to_string())
-            };
-            let name = handler.keywords.get(Keyword::Name).and_then(text).unwrap_or_else(|| handler.place.to_string());
+            let (name, text) = (self.handler_name(index), |node: &Node| self.text_of(handler, node));
             let by_name = !is_named && (name == topic || handler.in_role(&name) == topic);
             let listens = handler.keywords.each(Keyword::Listen).filter_map(text).any(|heard| heard == topic);
             if (by_name || listens) && found.iter().all(|(known, _)| *known != name) {
@@ -87,7 +114,11 @@ impl Walker {
                 continue;
             };
             result = self.walk_and_flush(index as u32, &[self.handlers.defined[index].clone()].into()).await;
-            self.handlers.notified.remove(&index);
+            // One that failed is still owed.
+            if result.is_ok() {
+                self.handlers.notified.remove(&index);
+                self.clear_settled_debts().await;
+            }
             next = index + 1;
         }
         self.frames.truncate(depth);

@@ -23,6 +23,7 @@ use crate::yaml::{Data, Node};
 #[derive(Clone)]
 pub struct Job {
     pub planner: Planner,
+    pub arguments: Value,
     pub route: Route,
     pub mode: Mode,
     /// Without this it needs no connection.
@@ -84,6 +85,7 @@ impl Viewpoint {
         let time_limit = time_limit.filter(|&seconds| seconds > 0).map(Duration::from_secs);
         Ok(Decision::Do(Job {
             planner,
+            arguments: given,
             route,
             mode,
             reaches_host: module.reaches_host,

@@ -57,7 +57,12 @@ impl Walker {
                 break;
             }
             self.queue.records.last_mut().and_then(|record| record.items.pop());
-            tokio::time::sleep(Duration::try_from_secs_f64(delay).unwrap_or_default()).await;
+            _ = self
+                .stage
+                .fleet
+                .unless_interrupted(tokio::time::sleep(Duration::try_from_secs_f64(delay).unwrap_or_default()))
+                .await;
+            self.stop_if_interrupted()?;
             self.station = None;
         }
         Ok(())

@@ -64,17 +64,14 @@ fn items(keywords: &Keywords, scope: &Scope) -> Result<Option<Vec<Value>>> {
 pub fn turns(keywords: &Keywords, scope: &Scope) -> Result<Option<Vec<Turn>>> {
     let items = match items(keywords, scope) {
         Ok(Some(items)) => items,
+        Ok(None) => return Ok(None),
+        Err(error) if matches!(error.kind, Kind::Blocked(_)) => return Err(error),
         // `when: list is defined` guards the loop too.
-        Err(error)
-            if error.kind == Kind::Undefined
-                && scope
-                    .first_false(keywords.each(Keyword::When))
-                    .or_else(|blocked| if matches!(blocked.kind, Kind::Blocked(_)) { Err(blocked) } else { Ok(None) })?
-                    .is_some() =>
-        {
-            return Ok(None);
-        }
-        other => return other.map(|_| None),
+        Err(error) => match scope.first_false(keywords.each(Keyword::When)) {
+            Ok(Some(_)) => return Ok(None),
+            Err(blocked) if matches!(blocked.kind, Kind::Blocked(_)) => return Err(blocked),
+            _ => return Err(error),
+        },
     };
     let written = keywords.get(Keyword::LoopControl);
     let control = super::job::arguments(Control::schema(), written.into_iter(), scope)

@@ -36,7 +36,12 @@ impl Walker {
         let fleet = self.stage.fleet.clone();
         match meta {
             Meta::Noop => {}
-            Meta::FlushHandlers | Meta::EndOfSection => self.run_handlers(0).await?,
+            Meta::FlushHandlers | Meta::EndOfSection => {
+                if self.stage.play.tasks.last().is_some_and(|last| Arc::ptr_eq(last, task)) {
+                    self.collect_remaining_debts().await;
+                }
+                self.run_handlers(0).await?;
+            }
             Meta::EndHost => return Err(Halt::Ended),
             Meta::EndRole if task.keywords.roles.is_empty() => {
                 self.fail_task(task, "`end_role` is only for the tasks of a role".into()).await?

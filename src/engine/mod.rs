@@ -9,6 +9,7 @@ mod casting;
 pub mod event;
 mod fleet;
 mod handlers;
+mod hiding;
 mod includes;
 mod job;
 mod judging;
@@ -16,6 +17,7 @@ mod learned;
 mod looping;
 mod magic;
 mod meta;
+mod owed;
 mod pace;
 mod perform;
 mod plays;
@@ -50,6 +52,10 @@ pub struct Options {
     pub tags: Tags,
     pub start_at: Option<String>,
     pub force_handlers: bool,
+    /// What hosts are locked with. Check mode has none.
+    pub claim: Option<crate::remote::Claim>,
+    /// Commands' output is reported as it comes.
+    pub shows_output: bool,
     /// Connection variables from flags and `ansible.cfg`. The project's own variables and keywords win over them.
     pub connection: Arc<crate::template::value::Fields>,
 }

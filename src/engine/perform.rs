@@ -62,7 +62,10 @@ impl Walker {
                 match self.carry_out_in_time(&job, &mut item).await {
                     Ok(effects) => queued = effects.map(|effects| (effects, job.mode)),
                     Err(Interruption::Halt(halt)) => return Err(halt),
-                    Err(Interruption::Lost(failure)) => item.lose(failure),
+                    Err(Interruption::Lost(failure)) => {
+                        item.lose(failure);
+                        self.keep_debts();
+                    }
                     Err(Interruption::Stop(Stop::Failed(error) | Stop::Missing(error))) => item.fail(error),
                     Err(Interruption::Stop(Stop::Unknown(reason))) => {
                         self.station(&job.route).become_uncertain();
@@ -73,6 +76,7 @@ impl Walker {
                     }
                 }
                 self.station.iter_mut().for_each(|station| station.model.forget_answers());
+                item.outcome.changed |= item.was_sent && queued.is_none() && item.outcome.failure.is_none();
                 self.take_gains(&job, &mut item);
             }
             self.queue.add(item, queued);
@@ -170,6 +174,7 @@ impl Walker {
             let mut waiting = None;
             if matches!(plan, Plan::Done(_)) && may_wait {
                 waiting = Some(effects).filter(Effects::has_writes);
+                waiting.iter().for_each(|_| self.record_debts(job));
             } else if job.mode.check && !matches!(plan, Plan::Wait(_)) {
                 return Err(Interruption::Stop(Stop::Unknown("check mode does not run commands".into())));
             } else if !self.write_now(job, item, &effects, reach_unknown).await? {
@@ -185,7 +190,12 @@ impl Walker {
                 }
                 Plan::Wait(wait) => {
                     self.station = None;
-                    tokio::task::spawn_blocking(wait).await.map_err(|error| Error::new(error.to_string()))?.into()
+                    self.stage
+                        .fleet
+                        .unless_interrupted(tokio::task::spawn_blocking(wait))
+                        .await?
+                        .map_err(|error| Error::new(error.to_string()))?
+                        .into()
                 }
                 Plan::Done(outcome) => {
                     item.outcome = crate::host::Outcome { changed: outcome.changed || item.outcome.changed, ..outcome };
@@ -209,7 +219,12 @@ impl Walker {
         } else {
             self.flush().await?
         }
+        self.stop_if_interrupted()?;
+        self.record_debts(job);
+        let is_public = self.queue.records.last().is_some_and(|record| !record.no_log);
+        let listener = self.stage.fleet.listener(&self.host, is_public);
         let station = self.station(&job.route);
+        station.listener = listener;
         match station.write(&[effects], job.mode).await?.pop() {
             Some(Fate::Stale(_)) if item.attempts < MAX_ATTEMPTS => {
                 item.attempts += 1;
@@ -228,6 +243,7 @@ impl Walker {
                 Ok(planned) => return Ok(planned),
                 Err(Stop::Need) => {
                     self.look_ahead(job);
+                    self.collect_debts();
                     self.station(&job.route).read().await?;
                 }
                 Err(Stop::Flush) => self.flush().await?,

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use tokio::signal::unix::{SignalKind, signal};
+
 use super::Options;
 use super::casting::{answers, batches, choose_hosts, waits_for_others};
 use super::event::{Event, Events};
@@ -22,18 +24,36 @@ pub enum Ending {
     Fine,
     HostsFailed,
     HostsUnreachable,
+    Interrupted,
 }
 
 /// An error is a fault of the project. What goes wrong on a host is an event.
 pub async fn run(plays: &[Arc<Play>], inventory: Inventory, options: Options, events: Events) -> Result<Ending> {
     let fleet = Arc::new(Fleet::new(inventory, options, events));
-    let result = run_plays(&fleet, plays).await;
+    let result = tokio::select! {
+        result = run_plays(&fleet, plays) => result,
+        () = fleet.pool.keep_locks() => Ok(()),
+        () = watch_for_interrupts(&fleet) => Ok(()),
+    };
     fleet.tell(Event::RunFinished { requests: fleet.pool.close().await });
     result.map(|()| match () {
+        () if fleet.is_interrupted() => Ending::Interrupted,
         () if fleet.any_halted(Halt::Failed) => Ending::HostsFailed,
         () if fleet.any_halted(Halt::Unreachable) => Ending::HostsUnreachable,
         () => Ending::Fine,
     })
+}
+
+/// The first Ctrl-C lets requests that are under way finish, and starts no more. This returns at the second.
+async fn watch_for_interrupts(fleet: &Fleet) {
+    let Ok(mut interrupts) = signal(SignalKind::interrupt()) else { return std::future::pending().await };
+    interrupts.recv().await;
+    fleet.interrupted.send_replace(true);
+    fleet.tell(Event::Warning(
+        "stopping once the writes that are under way have ended; Ctrl-C again stops at once".into(),
+    ));
+    interrupts.recv().await;
+    fleet.tell(Event::Warning("stopped at once: hosts may have changes that the recap does not count".into()));
 }
 
 async fn run_plays(fleet: &Arc<Fleet>, plays: &[Arc<Play>]) -> Result<()> {
@@ -77,7 +97,10 @@ async fn run_play(fleet: &Arc<Fleet>, play: &Arc<Play>, var_files: &Arc<VarFiles
         run_batch(&Viewpoint { stage: stage.clone(), ..view.clone() }).await?;
         fleet.tell(Event::PlayFinished);
         let shared = stage.shared.lock();
-        if shared.aborts_run || (!stage.hosts.is_empty() && fleet.still_running(&stage.hosts).is_empty()) {
+        if shared.aborts_run
+            || fleet.is_interrupted()
+            || (!stage.hosts.is_empty() && fleet.still_running(&stage.hosts).is_empty())
+        {
             return Ok(false);
         }
         if shared.ends_play {

@@ -12,6 +12,7 @@ use crate::error::Blocker;
 use crate::fields;
 use crate::host::{Effects, Fate, Mode, Tier};
 use crate::playbook::Action;
+use crate::remote::Failure;
 use crate::template::{Value, Var, Vars};
 use crate::yaml::Node;
 
@@ -76,21 +77,46 @@ impl Walker {
             while !self.queue.writes.is_empty() {
                 self.send().await?;
             }
-            self.conclude()
+            let flow = self.conclude();
+            self.clear_settled_debts().await;
+            flow
         })
     }
 
+    /// Reports what has been done so far, and forgets the rest.
+    pub fn drop_unsent(&mut self) {
+        if let Some(&((record, item), _)) = self.queue.writes.first() {
+            self.queue.records.truncate(record + 1);
+            self.queue.records[record].items.truncate(item);
+        }
+        self.queue.writes.clear();
+        self.queue.records.retain(|record| !record.items.is_empty());
+        self.queue.records.iter_mut().for_each(|record| record.is_complete = true);
+        _ = self.conclude();
+    }
+
     async fn send(&mut self) -> Flow<()> {
+        self.stop_if_interrupted()?;
         let (places, plans): (Vec<_>, Vec<_>) = std::mem::take(&mut self.queue.writes).into_iter().unzip();
         let Some(station) = &mut self.station else { return Ok(()) };
         let records = &mut self.queue.records;
         let fates = match station.write(&plans.iter().collect::<Vec<_>>(), self.queue.mode).await {
             Ok(fates) => fates,
+            // The reply is lost, so the host is read again, and only what is still missing is sent.
+            Err(Failure::Unreachable(_)) if records[places[0].0].items[places[0].1].attempts == 0 => {
+                station.model.forget_all();
+                for &(record, item) in &places {
+                    let item = &mut records[record].items[item];
+                    (item.attempts, item.was_sent) = (1, true);
+                }
+                return self.plan_again(places[0]).await;
+            }
             Err(failure) => {
                 let (record, item) = places[0];
                 records.truncate(record + 1);
                 records[record].items.truncate(item + 1);
                 records[record].items[item].lose(failure);
+                self.keep_debts();
                 return Ok(());
             }
         };
@@ -141,6 +167,7 @@ impl Walker {
                             turn: item.turn,
                             job: item.job,
                             attempts: item.attempts,
+                            was_sent: item.was_sent,
                             ..Item::default()
                         })
                         .await?
@@ -179,6 +206,12 @@ impl Walker {
             && let Err(error) = self.notify(&record.notify)
         {
             record.items.last_mut().into_iter().for_each(|item| item.fail(error.clone()));
+        }
+        self.collect_debts();
+        if self.debts.has_inherited() {
+            self.notify_inherited(
+                record.notify.iter().flat_map(|(topic, _)| self.listeners(topic).0).collect::<Vec<_>>(),
+            );
         }
         if let Action::Call(call) = &record.task.action {
             for item in record.items.iter_mut().filter(|item| !item.unreachable) {

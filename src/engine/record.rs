@@ -43,6 +43,8 @@ pub struct Item {
     /// Kept so that it can be planned again.
     pub job: Option<Job>,
     pub attempts: usize,
+    /// Its writes went out and the reply was lost. If nothing is left to do, they were carried out.
+    pub was_sent: bool,
     pub passed_over: Option<PassedOver>,
     pub outcome: Outcome,
     pub diffs: Vec<Diff>,
@@ -110,19 +112,13 @@ impl Item {
     pub fn into_report(self, no_log: bool, verbose: bool) -> ItemReport {
         let (verdict, result) = (self.verdict(), verbose.then(|| Value::from_pairs(self.result())));
         let unknown = self.unknown_because().filter(|_| verdict == Verdict::Unknown).map(Error::new);
-        let cause = self.outcome.failure.or(unknown);
+        let cause = self.outcome.failure.clone().or(unknown);
         if no_log && verdict != Verdict::Unreachable {
-            let hidden = |cause: Error| {
-                Error::new(format!(
-                    "the cause is hidden by `no_log`{}",
-                    cause.place.map(|place| format!(" ({place})")).unwrap_or_default()
-                ))
-            };
             return ItemReport {
                 label: None,
                 verdict,
                 diffs: Vec::new(),
-                cause: cause.map(hidden),
+                cause: cause.map(|cause| self.hide_values_in(&cause)),
                 shown: None,
                 result: None,
             };

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::stage::Stage;
 use crate::error::{Error, Result};
 use crate::playbook::{Keyword, Keywords};
-use crate::remote::{Become, Route, SshTarget, Target};
+use crate::remote::{Become, Method, Route, SshTarget, Target};
 use crate::resource::parameters::Parameter;
+use crate::secret::Secret;
 use crate::template::Scope;
 use crate::template::value::is_omit;
 
@@ -35,20 +36,34 @@ impl Settings<'_> {
         names.iter().find_map(|name| self.stage.fleet.options.connection.get(*name)).map(T::read).transpose()
     }
 
+    fn words(&self, names: &[&str], keyword: Option<Keyword>) -> Result<Option<Vec<String>>> {
+        let split = |text: String| {
+            shlex::split(&text).ok_or_else(|| Error::new(format!("`{}` has a quote that is never closed", names[0])))
+        };
+        self.get(names, keyword)?.map(split).transpose()
+    }
+
+    fn password(&self, names: &[&str]) -> Result<Option<Secret>> {
+        Ok(self.get::<Secret>(names, None)?.filter(|password| !password.expose().is_empty()))
+    }
+
     fn ssh(&self, host: &str) -> Result<SshTarget> {
-        if self.get::<String>(&["ansible_password", "ansible_ssh_pass", "ansible_ssh_password"], None)?.is_some() {
-            return Err(Error::new("logging in with a password is not supported").hint("use a key"));
-        }
         let mut arguments = Vec::new();
         for name in ["ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args"] {
-            let text: String = self.get(&[name], None)?.unwrap_or_default();
-            arguments.extend(shlex::split(&text).ok_or_else(|| format!("`{name}` has a quote that is never closed"))?);
+            arguments.extend(self.words(&[name], None)?.unwrap_or_default());
+        }
+        let timeout: Option<u32> = self.get(&["ansible_ssh_timeout", "ansible_timeout"], None)?;
+        arguments.extend(timeout.map(|seconds| format!("-oConnectTimeout={seconds}")));
+        if self.get(&["ansible_ssh_host_key_checking", "ansible_host_key_checking"], None)? == Some(false) {
+            arguments.push("-oStrictHostKeyChecking=no".into());
         }
         Ok(SshTarget {
             address: self.get(&["ansible_ssh_host", "ansible_host"], None)?.unwrap_or_else(|| host.to_owned()),
             port: self.get(&["ansible_ssh_port", "ansible_port"], Some(Keyword::Port))?,
             user: self.get(&["ansible_ssh_user", "ansible_user"], Some(Keyword::RemoteUser))?,
             key_file: self.get(&["ansible_ssh_private_key_file", "ansible_private_key_file"], None)?,
+            password: self.password(&["ansible_ssh_password", "ansible_ssh_pass", "ansible_password"])?,
+            uses_system_ssh: self.get(&["push_system_ssh"], None)? == Some(true),
             arguments,
         })
     }
@@ -59,7 +74,22 @@ impl Settings<'_> {
         }
         let user: Option<String> = self.get(&["ansible_become_user"], Some(Keyword::BecomeUser))?;
         let method: Option<String> = self.get(&["ansible_become_method"], Some(Keyword::BecomeMethod))?;
-        Become::new(user.as_deref().unwrap_or("root"), method.as_deref().unwrap_or("sudo")).map(Some)
+        let user = user.unwrap_or("root".into());
+        if user.is_empty() || user.starts_with('-') {
+            crate::bail!("'{user}' cannot be a `become_user`");
+        }
+        Ok(Some(Become {
+            user,
+            method: Method::named(method.as_deref().unwrap_or("sudo"))?,
+            password: self.password(&[
+                "ansible_become_password",
+                "ansible_become_pass",
+                "ansible_sudo_pass",
+                "ansible_su_pass",
+            ])?,
+            program: self.words(&["ansible_become_exe"], Some(Keyword::BecomeExe))?.filter(|words| !words.is_empty()),
+            flags: self.words(&["ansible_become_flags"], Some(Keyword::BecomeFlags))?,
+        }))
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::fleet::{Fleet, Member};
 use crate::host::{Batch, Effects, Fate, Host, Mode, Model, Planned, Predictions, Reading};
-use crate::remote::{Failure, Link, Operation, Output, Reply, Route, Script};
+use crate::remote::{Failure, Link, Listener, Operation, Output, Reply, Route, Script};
 
 /// Larger replies are parsed on rayon's threads, so that other hosts' I/O goes on.
 const MAX_INLINE_PARSE: usize = 256 << 10;
@@ -12,6 +12,10 @@ const MAX_INLINE_PARSE: usize = 256 << 10;
 pub struct Station {
     pub route: Route,
     pub model: Model,
+    /// Records of owed handlers, which go out ahead of the next writes.
+    pub notes: Vec<Script>,
+    pub note_failed: bool,
+    pub listener: Listener,
     link: Arc<Link>,
     member: Arc<Member>,
     /// What the queued writes will do.
@@ -27,6 +31,9 @@ impl Station {
         Station {
             route: route.clone(),
             model: Model::default(),
+            notes: Vec::new(),
+            note_failed: false,
+            listener: fleet.listener(&route.host, false),
             link,
             member,
             queued: Predictions::default(),
@@ -91,9 +98,16 @@ impl Station {
         reply.unwrap_or(Reply::Skipped).output().map_err(Failure::Refused)
     }
 
-    async fn exchange(&mut self, operations: Vec<Operation>) -> Result<Vec<Reply>, Failure> {
-        self.writes_seen += u64::from(operations.iter().any(Operation::writes));
-        self.link.exchange(&self.route.escalation, &operations).await
+    pub async fn exchange(&mut self, mut operations: Vec<Operation>) -> Result<Vec<Reply>, Failure> {
+        let writes = operations.iter().any(Operation::writes);
+        let notes = if writes { std::mem::take(&mut self.notes) } else { Vec::new() };
+        let note_count = notes.len();
+        operations.splice(0..0, notes.into_iter().map(Operation::Write));
+        self.writes_seen += u64::from(writes);
+        let mut replies = self.link.exchange(&self.route.escalation, &operations, &self.listener).await?;
+        self.note_failed |=
+            replies.drain(..note_count).any(|reply| reply.output().is_ok_and(|output| !output.stdout.is_empty()));
+        Ok(replies)
     }
 }
 

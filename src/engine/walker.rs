@@ -10,6 +10,7 @@ use super::event::{Event, Position};
 use super::fleet::{Flow, Halt, Member};
 use super::handlers::Handlers;
 use super::looping::Turn;
+use super::owed::Debts;
 use super::queue::Queue;
 use super::stage::Stage;
 use super::station::Station;
@@ -31,6 +32,7 @@ pub struct Walker {
     pub upcoming: VecDeque<Turn>,
     pub horizon: Horizon,
     pub handlers: Handlers,
+    pub debts: Debts,
     /// How many of the enclosing blocks would rescue a failure.
     pub rescuers: usize,
     /// The identities of the roles that have run.
@@ -66,6 +68,7 @@ impl Walker {
             frames: Vec::new(),
             upcoming: VecDeque::new(),
             horizon: Horizon::default(),
+            debts: Debts::default(),
             rescuers: 0,
             roles_run: HashSet::new(),
             performed: 0,
@@ -101,7 +104,17 @@ impl Walker {
         })
     }
 
+    /// After Ctrl-C, what is queued is dropped: it has not been sent, so it is not reported either.
+    pub fn stop_if_interrupted(&mut self) -> Flow<()> {
+        if !self.stage.fleet.is_interrupted() {
+            return Ok(());
+        }
+        self.drop_unsent();
+        Err(Halt::Ended)
+    }
+
     async fn step(&mut self, task: &Arc<Task>) -> Flow<()> {
+        self.stop_if_interrupted()?;
         match &task.action {
             Action::Block(block) => return self.block(block).await,
             Action::Role(role) => return self.role(role).await,

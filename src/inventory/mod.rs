@@ -108,12 +108,17 @@ impl Inventory {
             return script::read(self, path);
         }
         let source = Source::read(path).map_err(|error| Error::unreadable(path, error))?;
-        match path.extension().and_then(|ending| ending.to_str()) {
-            Some("yml" | "yaml" | "json") => yaml::read(self, &crate::yaml::parse(&source)?),
-            None if let Some(tree) = crate::yaml::parse(&source).ok().filter(yaml::looks_like_groups) => {
+        self.read_text(&source)
+    }
+
+    /// Adds the hosts of an INI or YAML text.
+    pub fn read_text(&mut self, source: &Arc<Source>) -> Result<()> {
+        match source.path.extension().and_then(|ending| ending.to_str()) {
+            Some("yml" | "yaml" | "json") => yaml::read(self, &crate::yaml::parse(source)?),
+            None if let Some(tree) = crate::yaml::parse(source).ok().filter(yaml::looks_like_groups) => {
                 yaml::read(self, &tree)
             }
-            _ => ini::read(self, &source),
+            _ => ini::read(self, source),
         }
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::process::random_marker;
-use super::{Become, Failure, Link, Operation, Output, Reply, Script};
+use super::{Become, Failure, Link, Listener, Operation, Output, Reply, Script};
 use crate::error::Error;
 use crate::sh;
 
@@ -83,8 +83,9 @@ impl Guarded {
             let ended = sh!("[ -e {}/ended ]", folder);
             self.wait_until(link, escalation, ended).await
         };
+        let quiet = Listener::default();
         let answered = tokio::select! {
-            replies = link.in_shell(escalation, &armed) => match replies.map(|mut replies| replies.pop()) {
+            replies = link.in_shell(escalation, &armed, &quiet) => match replies.map(|mut replies| replies.pop()) {
                 Ok(Some(reply)) if reply.write_failure().is_some() => return Ok(reply),
                 Err(Failure::Refused(error)) => return Err(Failure::Refused(error)),
                 replies => replies.is_ok(),
@@ -117,7 +118,7 @@ impl Guarded {
         let operations = [Operation::Write(script.clone())];
         loop {
             let fresh = link.another();
-            let attempt = timeout(allowed + GRACE, fresh.in_shell(user, &operations)).await;
+            let attempt = timeout(allowed + GRACE, fresh.in_shell(user, &operations, &Listener::default())).await;
             _ = timeout(PAUSE, fresh.close()).await;
             let cause = match attempt.map(|replies| replies.map(|mut replies| replies.pop())) {
                 Ok(Ok(Some(Reply::Shell(output)))) => return Ok(output),

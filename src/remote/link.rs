@@ -3,19 +3,18 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+use super::lock::Claim;
 use super::process::Process;
-use super::shell::Shell;
+use super::shell::{Listener, Shell};
 use super::ssh::{Session, SshClient};
+use super::start::MAX_SSH_SHELLS;
 use super::{Become, Failure, Operation, Reply, SshTarget, ldap, relay};
 use crate::error::Error;
-
-/// Busy and idle shells each stay at this, since sshd allows ten channels on one connection.
-const MAX_SSH_SHELLS: usize = 4;
 
 /// Each LDAP session takes a channel too.
 const MAX_DIRECTORIES: usize = 2;
@@ -43,13 +42,22 @@ pub struct Pool {
     links: Mutex<Links>,
     ssh: Arc<SshClient>,
     forks: Arc<Semaphore>,
+    claim: Option<Claim>,
 }
 
 impl Pool {
-    /// At most `forks` exchanges are under way at once.
-    pub fn new(forks: usize) -> Pool {
+    /// At most `forks` exchanges are under way at once. With a claim, each host is locked against other runs.
+    pub fn new(forks: usize, claim: Option<Claim>) -> Pool {
         let forks = Arc::new(Semaphore::new(forks.clamp(1, Semaphore::MAX_PERMITS)));
-        Pool { links: Mutex::default(), ssh: Arc::default(), forks }
+        Pool { links: Mutex::default(), ssh: Arc::default(), forks, claim }
+    }
+
+    /// Keeps the locks of idle hosts. It never returns.
+    pub async fn keep_locks(&self) {
+        loop {
+            tokio::time::sleep(super::lock::HEARTBEAT).await;
+            self.links.lock().values().for_each(|link| link.heartbeat());
+        }
     }
 
     /// The link for a route. It logs in when it is first used.
@@ -59,6 +67,9 @@ impl Pool {
             target: route.target.clone(),
             ssh: self.ssh.clone(),
             forks: self.forks.clone(),
+            claim: self.claim.clone(),
+            needs_terminal: AtomicBool::new(false),
+            refusals: Default::default(),
             busy: Semaphore::new(shells),
             session: Default::default(),
             idle: Mutex::default(),
@@ -91,16 +102,20 @@ impl Pool {
 type Directories = HashMap<(Option<Become>, Arc<ldap::Server>), crate::error::Result<ldap::Session>>;
 
 pub struct Link {
-    target: Target,
-    ssh: Arc<SshClient>,
+    pub(super) target: Target,
+    pub(super) ssh: Arc<SshClient>,
+    pub(super) claim: Option<Claim>,
+    /// sudo has refused to run without one.
+    pub(super) needs_terminal: AtomicBool,
+    pub(super) refusals: tokio::sync::Mutex<HashMap<Become, Error>>,
     forks: Arc<Semaphore>,
     busy: Semaphore,
     /// A refused login is remembered: trying again gets the controller's address blocked.
-    session: tokio::sync::Mutex<Option<Result<Arc<Session>, Error>>>,
-    idle: Mutex<Vec<(Option<Become>, Shell)>>,
+    pub(super) session: tokio::sync::Mutex<Option<Result<Arc<Session>, Error>>>,
+    pub(super) idle: Mutex<Vec<(Option<Become>, Shell)>>,
     directories: tokio::sync::Mutex<Directories>,
     writes: AtomicU64,
-    requests: AtomicU64,
+    pub(super) requests: AtomicU64,
 }
 
 impl Link {
@@ -110,7 +125,12 @@ impl Link {
     }
 
     /// Carries out the operations in order, with one reply for each. Consecutive scripts cost one round trip.
-    pub async fn exchange(&self, escalation: &Option<Become>, operations: &[Operation]) -> Result<Vec<Reply>, Failure> {
+    pub async fn exchange(
+        &self,
+        escalation: &Option<Become>,
+        operations: &[Operation],
+        listener: &Listener,
+    ) -> Result<Vec<Reply>, Failure> {
         let _permits = (self.busy.acquire().await, self.forks.acquire().await);
         let server_of = |operation: &'_ Operation| match operation {
             Operation::Search(server, _) | Operation::Update(server, _) => Some(server.clone()),
@@ -132,10 +152,12 @@ impl Link {
                     vec![transfer.run(self.start_sh(escalation).await?).await?]
                 }
                 Some(None) if let [Operation::Guarded(guarded)] = sent => match self.target {
-                    Target::Local(_) => self.in_shell(escalation, &[Operation::Write(guarded.unguarded())]).await?,
+                    Target::Local(_) => {
+                        self.in_shell(escalation, &[Operation::Write(guarded.unguarded())], listener).await?
+                    }
                     _ => vec![guarded.carry_out(self, escalation).await?],
                 },
-                Some(None) => self.in_shell(escalation, sent).await?,
+                Some(None) => self.in_shell(escalation, sent, listener).await?,
                 Some(Some(server)) => self.in_directory(escalation, server, sent).await?,
             }
             .into_iter();
@@ -153,26 +175,8 @@ impl Link {
 
     /// A link to the same host that shares no connection with this one.
     pub(super) fn another(&self) -> Arc<Link> {
-        let pool = Pool { ssh: self.ssh.clone(), ..Pool::new(1) };
+        let pool = Pool { ssh: self.ssh.clone(), ..Pool::new(1, self.claim.clone()) };
         pool.link(&Route { host: "".into(), target: self.target.clone(), escalation: None })
-    }
-
-    pub(super) async fn in_shell(
-        &self,
-        escalation: &Option<Become>,
-        operations: &[Operation],
-    ) -> Result<Vec<Reply>, Failure> {
-        let reused = self.idle.lock().extract_if(.., |(user, _)| user == escalation).next();
-        let mut shell = match reused {
-            Some((_, shell)) => shell,
-            None => Shell::new(self.start_sh(escalation).await?),
-        };
-        self.requests.fetch_add(1, Ordering::Relaxed);
-        let replies = shell.exchange(operations).await?;
-        let mut idle = self.idle.lock();
-        idle.insert(0, (escalation.clone(), shell));
-        idle.truncate(MAX_SSH_SHELLS);
-        Ok(replies)
     }
 
     async fn in_directory(
@@ -232,25 +236,6 @@ impl Link {
             None => relay::connect_here(address).await?,
         };
         ldap::Session::bind(socket, server).await
-    }
-
-    async fn start_sh(&self, escalation: &Option<Become>) -> Result<Process, Failure> {
-        let words = Become::shell_command(escalation.as_ref());
-        let target = match &self.target {
-            Target::Ssh(target) => target,
-            Target::Local(folder) => {
-                let refused = |error| Failure::Refused(Error::new(format!("cannot run {}: {error}", words[0])));
-                return Process::local(&words, folder).map_err(refused);
-            }
-        };
-        let session = {
-            let mut slot = self.session.lock().await;
-            match &*slot {
-                Some(known) => known.clone(),
-                None => slot.insert(self.ssh.log_in(target).await.map(Arc::new)).clone(),
-            }
-        };
-        session.map_err(Failure::Unreachable)?.start(&words.join(" ")).await.map_err(Failure::Unreachable)
     }
 
     /// Logs out and forgets a refused login, for a host that is expected to have changed.

@@ -20,7 +20,7 @@ pub struct Script {
 }
 
 /// What can be put into a script.
-pub trait Word {
+pub trait Word: Sync {
     fn add_to(&self, script: &mut Script);
 }
 

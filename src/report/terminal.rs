@@ -20,6 +20,7 @@ impl Terminal {
     }
 
     pub fn show(&mut self, event: Event) {
+        let _no_question_is_open = crate::prompt::ASKING.lock();
         match event {
             Event::PlayStarted { name, hosts } => {
                 write_out(&format!(
@@ -39,6 +40,20 @@ impl Terminal {
                 if !text.is_empty() {
                     self.progress.suspend(|| write_out(&text));
                 }
+            }
+            Event::Output { host, line } => {
+                let text = clean_line(&format!("{host} | {line}"));
+                if self.verbosity > 0 {
+                    self.progress.suspend(|| write_out(&format!("{text}\n")));
+                }
+                self.progress.set_message(text);
+            }
+            Event::Owed { host, handler } => {
+                self.progress.suspend(|| {
+                    write_out(
+                        &(clean_line(&format!("owed: [{host}] {handler}, from a run that did not finish")) + "\n"),
+                    )
+                });
             }
             Event::HostFinished(_) => self.progress.inc(1),
             Event::PlayFinished => self.progress.finish_and_clear(),

@@ -93,7 +93,7 @@ fn rewrite(text: &str, form: Form) -> Result<(Rewriter, bool), minijinja::Error>
             text.into()
         }
     };
-    let text = text.replace("\r\n", "\n");
+    let text = literals::with_plain_blanks(&text.replace("\r\n", "\n"));
     let (body, syntax) = apply_header(&text, syntax.build()?).map_err(trail::fail)?;
     let tree = parse(body, "", syntax)?;
     if let (Form::Inline, Stmt::Template(template)) = (form, &tree)

@@ -51,6 +51,23 @@ pub fn without_braces(condition: &str) -> String {
     bare
 }
 
+/// Jinja2 takes any blank for a space, such as the no-break one that some keyboards type after a brace.
+pub fn with_plain_blanks(source: &str) -> String {
+    let (mut in_tag, mut quote, mut previous) = (false, None, ' ');
+    let respell = |c: char| {
+        match (previous, c) {
+            _ if quote.is_some() => quote = quote.filter(|&open| open != c),
+            ('{', '{' | '%') => in_tag = true,
+            ('}' | '%', '}') => in_tag = false,
+            (_, '"' | '\'') if in_tag => quote = Some(c),
+            _ => {}
+        }
+        previous = c;
+        if in_tag && quote.is_none() && c.is_whitespace() && !c.is_ascii() { ' ' } else { c }
+    };
+    source.chars().map(respell).collect()
+}
+
 fn end_of(text: &str, closer: &str) -> usize {
     text.find(closer).map_or(text.len(), |at| at + closer.len())
 }
@@ -73,4 +90,12 @@ fn copy_expression<'a>(tag: &'a str, protected: &mut String) -> &'a str {
         escaped = c == '\\' && !escaped;
     }
     ""
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_no_break_space_is_a_blank_only_between_the_words_of_a_tag() {
+        assert_eq!(super::with_plain_blanks("\u{a0}{{\u{a0}'\u{a0}' }}\u{a0}"), "\u{a0}{{ '\u{a0}' }}\u{a0}");
+    }
 }

@@ -1,8 +1,11 @@
 //! Starts throwaway hosts through the `hosts` script, and runs push against them or on this machine.
 
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::time::Duration;
 
 pub const PUSH: &str = env!("CARGO_BIN_EXE_push");
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
@@ -71,6 +74,75 @@ impl Finished {
         let count =
             self.stdout.lines().find_map(|line| line.strip_prefix(&format!("requests to {host}: "))?.parse().ok());
         count.unwrap_or_else(|| panic!("no requests for {host} in:\n{}", self.said()))
+    }
+}
+
+/// A program that is watched and steered while it runs. Dropping it ends it.
+pub struct Running {
+    child: Child,
+    chunks: Receiver<Vec<u8>>,
+    said: String,
+}
+
+impl Running {
+    pub fn start(command: &mut Command) -> Running {
+        let (mut reader, writer) = std::io::pipe().unwrap();
+        let child = command.stdin(Stdio::piped()).stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
+        command.stdout(Stdio::null()).stderr(Stdio::null());
+        let (sender, chunks) = channel();
+        std::thread::spawn(move || {
+            let mut buffer = [0; 4096];
+            while let Ok(count @ 1..) = reader.read(&mut buffer) {
+                _ = sender.send(buffer[..count].to_vec());
+            }
+        });
+        Running { child, chunks, said: String::new() }
+    }
+
+    fn hear(&mut self) -> bool {
+        match self.chunks.recv_timeout(Duration::from_secs(120)) {
+            Ok(chunk) => self.said.push_str(&String::from_utf8_lossy(&chunk)),
+            Err(error) => {
+                assert_eq!(error, RecvTimeoutError::Disconnected, "it hangs after:\n{}", self.said);
+                return false;
+            }
+        }
+        true
+    }
+
+    #[track_caller]
+    pub fn wait_for(&mut self, text: &str) -> &mut Running {
+        while !self.said.contains(text) {
+            assert!(self.hear(), "it ended without `{text}`:\n{}", self.said);
+        }
+        self
+    }
+
+    pub fn type_line(&mut self, line: &str) {
+        // A prompt is printed a moment before its echo is turned off.
+        std::thread::sleep(Duration::from_millis(300));
+        writeln!(self.child.stdin.as_mut().unwrap(), "{line}").unwrap();
+    }
+
+    pub fn signal(&self, name: &str) {
+        Finished::of(Command::new("kill").args(["-s", name, &self.child.id().to_string()]));
+    }
+
+    /// Both streams come back as standard output.
+    pub fn finish(mut self) -> Finished {
+        while self.hear() {}
+        Finished {
+            code: self.child.wait().unwrap().code().unwrap_or(-1),
+            stdout: self.said.replace('\r', ""),
+            stderr: String::new(),
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
     }
 }
 
@@ -171,6 +243,46 @@ impl Fleet {
     /// Runs `play.yaml` on `hosts.ini`.
     pub fn play(&self, flags: &[&str]) -> Finished {
         self.push(&[&["-i", "hosts.ini", "play.yaml"], flags].concat())
+    }
+
+    pub fn start_play(&self, flags: &[&str]) -> Running {
+        Running::start(self.command(PUSH).args(["-i", "hosts.ini", "play.yaml"]).args(flags))
+    }
+
+    /// The same on a terminal of its own.
+    pub fn start_play_on_terminal(&self, flags: &str) -> Running {
+        Running::start(self.command("script").args([
+            "-qec",
+            &format!("{PUSH} -i hosts.ini play.yaml {flags}"),
+            "/dev/null",
+        ]))
+    }
+
+    /// Runs bash on the controller's side, in the fleet's folder.
+    #[track_caller]
+    pub fn here(&self, script: &str) -> String {
+        Finished::of(self.command("bash").args(["-ec", script])).exits(0).stdout
+    }
+
+    /// Waits until a test on a host succeeds.
+    #[track_caller]
+    pub fn wait_on(&self, host: usize, test: &str) {
+        self.on(host, &format!("for _ in {{1..1200}}; do {{ {test}; }} && exit; sleep 0.05; done; exit 1"));
+    }
+
+    /// Puts a script in front of a tool on the first host.
+    pub fn wrap_tool(&self, tool: &str, script: &str) {
+        self.on(
+            1,
+            &format!("cat >/usr/local/bin/{tool} <<'END'\n#!/bin/sh\n{script}\nEND\nchmod +x /usr/local/bin/{tool}"),
+        );
+    }
+
+    /// Adds settings to a host's sshd, and starts it again.
+    pub fn configure_sshd(&self, host: usize, settings: &str) {
+        let restart = "kill $(cat /run/sshd.pid); while [ -e /run/sshd.pid ]; do sleep 0.01; done; /usr/sbin/sshd -E /var/log/sshd";
+        self.on(host, &format!("echo '{settings}' >>/etc/ssh/sshd_config.d/test.conf; {restart}"));
+        self.wait_on(host, "[ -s /run/sshd.pid ]");
     }
 
     /// Runs bash as root on a host, without SSH. `start_slapd` and the functions of `repositories.sh` are defined.

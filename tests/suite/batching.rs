@@ -2,14 +2,6 @@
 
 use crate::lab::{Fleet, Project};
 
-/// Puts a script in front of a tool on the first host.
-fn wrap_tool(fleet: &Fleet, tool: &str, script: &str) {
-    fleet.on(
-        1,
-        &format!("cat >/usr/local/bin/{tool} <<'END'\n#!/bin/sh\n{script}\nEND\nchmod +x /usr/local/bin/{tool}"),
-    );
-}
-
 #[test]
 fn an_unchanged_host_costs_one_login_and_one_request() {
     let fleet = Fleet::up(1);
@@ -35,7 +27,7 @@ fn an_unchanged_host_costs_one_login_and_one_request() {
 fn a_write_that_does_not_hold_fails_the_task_that_owns_the_field() {
     let fleet = Fleet::up(1);
     fleet.on(1, "touch /srv/a");
-    wrap_tool(&fleet, "chmod", "true");
+    fleet.wrap_tool("chmod", "true");
     fleet.write_tasks(
         "- {name: mode, file: {path: /srv/a, mode: '0600'}}\n- {name: owner, file: {path: /srv/a, owner: daemon}}",
     );
@@ -47,7 +39,7 @@ fn a_write_that_does_not_hold_fails_the_task_that_owns_the_field() {
 fn an_edit_is_planned_again_when_someone_else_got_there_first() {
     let fleet = Fleet::up(1);
     fleet.on(1, "echo old >/srv/a");
-    wrap_tool(&fleet, "mktemp", "mkdir /tmp/once 2>/dev/null && echo theirs >>/srv/a; exec /usr/bin/mktemp \"$@\"");
+    fleet.wrap_tool("mktemp", "mkdir /tmp/once 2>/dev/null && echo theirs >>/srv/a; exec /usr/bin/mktemp \"$@\"");
     fleet.write_tasks("- lineinfile: {path: /srv/a, line: ours}\n- lineinfile: {path: /srv/a, line: too}");
     assert_eq!(fleet.play(&[]).exits(0).count("h1", "changed"), 2);
     assert_eq!(fleet.on(1, "cat /srv/a; ls -A /srv"), "old\ntheirs\nours\ntoo\na\n");
@@ -56,7 +48,7 @@ fn an_edit_is_planned_again_when_someone_else_got_there_first() {
 #[test]
 fn tasks_after_a_failed_write_never_happened() {
     let fleet = Fleet::up(1);
-    wrap_tool(&fleet, "mkdir", "echo no room >&2; exit 1");
+    fleet.wrap_tool("mkdir", "echo no room >&2; exit 1");
     fleet.write_tasks(
         "- block:
     - copy: {dest: /srv/before, content: x}

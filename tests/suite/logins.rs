@@ -49,3 +49,159 @@ fn a_refusal_by_sudo_is_a_failure_in_its_own_words() {
     fleet.on(1, "echo 'ops ALL=(ALL) ALL' >/etc/sudoers.d/ops");
     fleet.play(&[]).exits(2).says("password is required");
 }
+
+/// An inventory of the first host with just these variables, and an SSH configuration of these lines.
+fn reach_by(fleet: &Fleet, variables: &str, settings: &str) {
+    fleet.write("config", format!("{settings}\nHost *\n  User ops\n  UserKnownHostsFile known_hosts\n"));
+    fleet.write("hosts.ini", format!("h1 ansible_host=198.18.1.2 ansible_ssh_common_args='-F config' {variables}"));
+}
+
+#[test]
+fn known_hosts_may_be_hashed_wild_or_for_another_port() {
+    let fleet = fleet_with_a_task(1);
+    fleet.configure_sshd(1, "Port 22\nPort 2222");
+    let rsa = fleet.on(1, "cut -d' ' -f1,2 /etc/ssh/ssh_host_rsa_key.pub");
+    for (names, port, code) in [
+        ("198.18.*", 22, 0),
+        ("x,198.18.?.2", 22, 0),
+        ("198.*,!*.2", 22, 4),
+        ("[198.18.*]:2222", 2222, 0),
+        ("198.18.1.2", 2222, 4),
+    ] {
+        fleet.write("known_hosts", format!("# note\r\nrubbish\r\n{names}\t{rsa}"));
+        fleet.play(&["-e", &format!("ansible_port={port}")]).exits(code);
+    }
+    fleet.here("ssh-keygen -qHf known_hosts 2>/dev/null || { grep 198 known_hosts >plain; ssh-keygen -qHf plain 2>/dev/null; mv plain known_hosts; }; ! grep 198.18 known_hosts");
+    fleet.play(&[]).exits(0);
+}
+
+#[test]
+fn new_keys_are_recorded_where_the_settings_say_so() {
+    let fleet = fleet_with_a_task(1);
+    fleet.write("known_hosts", "");
+    fleet.play(&["--ssh-extra-args", "-o StrictHostKeyChecking=accept-new"]).exits(0);
+    fleet.play(&["--ssh-extra-args", "-o StrictHostKeyChecking=yes"]).exits(0);
+    fleet.write("known_hosts", "");
+    fleet.write("ansible.cfg", "[defaults]\nhost_key_checking = False\n");
+    fleet.play(&[]).exits(0);
+}
+
+#[test]
+fn one_question_confirms_a_fleets_keys() {
+    let fleet = fleet_with_a_task(3);
+    fleet.write("known_hosts", "");
+    let mut run = fleet.start_play_on_terminal("");
+    run.wait_for("(yes/no)").type_line("yes");
+    assert_eq!(run.finish().exits(0).stdout.matches("(yes/no)").count(), 1);
+    fleet.play(&[]).exits(0);
+}
+
+#[test]
+fn certificates_of_hosts_and_of_users_are_checked() {
+    let fleet = fleet_with_a_task(1);
+    fleet.write("host.pub", fleet.on(1, "cat /etc/ssh/ssh_host_ed25519_key.pub"));
+    fleet.here("ssh-keygen -qN '' -t ed25519 -f ca; ssh-keygen -qN '' -t rsa -f user; ssh-keygen -qs ca -I u -n ops user.pub; echo \"@cert-authority * $(cat ca.pub)\" >known_hosts");
+    reach_by(&fleet, "", "IdentityFile user");
+    for (principal, code) in [("elsewhere", 4), ("198.18.1.2", 0)] {
+        let certificate = fleet.here(&format!("ssh-keygen -qs ca -h -I h -n {principal} host.pub; cat host-cert.pub"));
+        fleet.on(
+            1,
+            &format!(
+                "echo '{certificate}' >/etc/ssh/host-cert.pub; echo '{}' >/etc/ssh/ca.pub",
+                fleet.here("cat ca.pub")
+            ),
+        );
+        fleet.configure_sshd(1, "HostCertificate /etc/ssh/host-cert.pub\nTrustedUserCAKeys /etc/ssh/ca.pub");
+        fleet.play(&[]).exits(code);
+    }
+    fleet.here("echo \"@revoked * $(cat ca.pub)\" >>known_hosts");
+    fleet.play(&[]).exits(4).says("revoked");
+}
+
+#[test]
+fn an_encrypted_key_is_asked_for_once() {
+    let fleet = fleet_with_a_task(3);
+    fleet.here("ssh-keygen -qp -a 1 -N 'open sesame' -f key");
+    fleet.play(&[]).exits(4).says("is encrypted");
+    let mut run = fleet.start_play_on_terminal("");
+    run.wait_for("Passphrase for").type_line("open sesame");
+    assert_eq!(run.finish().exits(0).never_says("sesame").stdout.matches("Passphrase for").count(), 1);
+}
+
+#[test]
+fn passwords_work_by_both_methods_and_a_wrong_one_is_tried_once() {
+    let fleet = fleet_with_a_task(1);
+    fleet.on(1, "echo 'ops:right one' | chpasswd");
+    reach_by(&fleet, "", "");
+    fleet.configure_sshd(1, "");
+    fleet.play(&["-e", "ansible_password=wrong-one"]).exits(4).says("permission denied").never_says("wrong-one");
+    assert_eq!(fleet.on(1, "grep -c 'Failed password' /var/log/sshd"), "1\n");
+    let mut run = fleet.start_play(&["-k"]);
+    run.type_line("right one");
+    run.finish().exits(0);
+    fleet.configure_sshd(1, "PasswordAuthentication no\nKbdInteractiveAuthentication yes");
+    fleet.play(&["-e", "ansible_password='right one'"]).exits(0);
+}
+
+#[test]
+fn include_match_and_host_blocks_tell_hosts_apart() {
+    let fleet = Fleet::up(3);
+    fleet.write("play.yaml", crate::lab::playbook("hosts: all", "- shell: echo $(hostname) $USER >/tmp/who"));
+    fleet.write("hosts.ini", "198.18.1.[2:4]\n[all:vars]\nansible_ssh_common_args=-F config");
+    for block in ["Host *.3", "Match host 198.18.1.3"] {
+        fleet.write("more", format!("{block}\n  User root\n"));
+        fleet.write("config", format!("Include {0}/more\nInclude {0}/ssh_config\n", fleet.folder.display()));
+        fleet.play(&[]).exits(0);
+        assert_eq!(
+            [1, 2, 3].map(|host| fleet.on(host, "cat /tmp/who; rm /tmp/who")),
+            ["h1 ops\n", "h2 root\n", "h3 ops\n"]
+        );
+    }
+}
+
+#[test]
+fn many_hosts_share_one_connection_to_their_bastion() {
+    let fleet = Fleet::up(3);
+    fleet.write_tasks("- ping:");
+    fleet.on(3, "iptables -A INPUT -p tcp ! -s 198.18.1.3 -j REJECT");
+    fleet.on(2, "iptables -A INPUT -p tcp -s 198.18.0.1 -j REJECT");
+    for proxy in ["-J h1,h2", "-o 'ProxyCommand ssh -q -F ssh_config -J h1 -W %h:%p h2'"] {
+        fleet.configure_sshd(1, "");
+        fleet.on(1, ": >/var/log/sshd");
+        fleet.write(
+            "hosts.ini",
+            format!("n[1:40]\n[all:vars]\nansible_host=h3\nansible_ssh_common_args=-F ssh_config {proxy}"),
+        );
+        fleet.play(&[]).exits(0);
+        assert_eq!(fleet.on(1, "grep -c Accepted /var/log/sshd"), "1\n");
+    }
+}
+
+#[test]
+fn a_proxy_command_carries_the_login_or_says_why_not() {
+    let fleet = fleet_with_a_task(1);
+    reach_by(&fleet, "", "IdentityFile key\nProxyCommand env ssh -F ssh_config -W %h:%p h1");
+    fleet.play(&[]).exits(0);
+    reach_by(&fleet, "", "ProxyCommand sh -c 'echo no way >&2'");
+    fleet.play(&[]).exits(4).says("no way");
+}
+
+#[test]
+fn ipv6_dropbear_and_openssh_10_work() {
+    let fleet = Fleet::up_with(1, &[("SUITE", "trixie")]);
+    fleet.write_tasks("- ping:");
+    fleet.on(1, "ip address add fd00::2/64 dev eth0 nodad; mkdir -p /etc/dropbear; dropbear -R -p 2222");
+    fleet.here("ip address add fd00::1/64 dev lan nodad");
+    for variables in ["ansible_host=fd00::2", "ansible_port=2222"] {
+        fleet.play(&["-e", variables, "-e", "ansible_host_key_checking=false"]).exits(0);
+    }
+}
+
+#[test]
+fn what_russh_lacks_goes_through_the_systems_ssh() {
+    let fleet = fleet_with_a_task(1);
+    fleet.configure_sshd(1, "MACs umac-128-etm@openssh.com\nCiphers aes128-ctr");
+    assert_eq!(fleet.play(&[]).exits(0).count("h1", "changed"), 1);
+    fleet.write("known_hosts", "");
+    fleet.play(&["-e", "push_system_ssh=true"]).exits(4).says("Host key verification failed");
+}

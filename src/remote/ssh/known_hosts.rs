@@ -2,114 +2,225 @@
 
 use std::collections::HashMap;
 use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::time::Duration;
 
+use data_encoding::BASE64;
 use parking_lot::Mutex;
 use ring::hmac;
+use russh::keys::ssh_key::certificate::CertType;
 use russh::keys::ssh_key::known_hosts::{Entry, HostPatterns, Marker};
-use russh::keys::{Algorithm, HashAlg, PublicKey};
+use russh::keys::ssh_key::public::KeyData;
+use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyOrCertificate};
 
-use super::config::Config;
-use crate::bail;
+use super::config::{Config, NewKeys};
 use crate::error::{Error, Result};
+use crate::prompt;
 
-/// The files that have been read in this run.
+/// How long the question about new keys waits for more hosts to name.
+const GATHERING: Duration = Duration::from_millis(700);
+
 #[derive(Default)]
-pub struct KnownHosts(Mutex<HashMap<PathBuf, Arc<[Entry]>>>);
+pub struct KnownHosts {
+    /// The files that have been read in this run, with the keys that it has accepted.
+    files: Mutex<HashMap<PathBuf, Vec<Entry>>>,
+    unconfirmed: Mutex<Vec<String>>,
+    confirmed: tokio::sync::OnceCell<bool>,
+}
 
 /// What the files say about one host.
 pub struct Trust {
     name: String,
-    known: Vec<PublicKey>,
-    revoked: Vec<PublicKey>,
-    /// Where a key that is new may be recorded and accepted.
-    record_in: Option<PathBuf>,
+    principal: String,
+    policy: NewKeys,
+    known: Vec<KeyData>,
+    revoked: Vec<KeyData>,
+    authorities: Vec<KeyData>,
+}
+
+pub enum Verdict {
+    Known,
+    /// It is to be recorded.
+    New(PublicKey),
+    /// Someone has to be asked.
+    Unknown(PublicKey),
+    ChangedButTolerated,
+    Refused(Error),
+}
+
+/// Like ssh, pass over a line that cannot be read.
+pub fn parse(bytes: &[u8]) -> Vec<Entry> {
+    let text = String::from_utf8_lossy(bytes);
+    let lines =
+        text.trim_start_matches('\u{feff}').lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
+    lines.filter(|line| !line.starts_with('#')).filter_map(|line| line.parse().ok()).collect()
+}
+
+fn not_known(key: &PublicKey) -> Error {
+    Error::new(format!("the host's key {} is not in known_hosts", key.fingerprint(HashAlg::Sha256)))
+        .hint("run push on a terminal to confirm new keys, or set `StrictHostKeyChecking accept-new`")
 }
 
 impl KnownHosts {
     pub fn trust(&self, config: &Config) -> Result<Trust> {
-        let record_in = config.known_hosts_files.first().filter(|_| config.accepts_new_keys).cloned();
-        let mut trust = Trust { name: config.host_key_name.clone(), known: Vec::new(), revoked: Vec::new(), record_in };
+        let (name, principal) = (config.host_key_name.clone(), config.principal.clone());
+        let mut trust = Trust {
+            name,
+            principal,
+            policy: config.new_keys,
+            known: Vec::new(),
+            revoked: Vec::new(),
+            authorities: Vec::new(),
+        };
+        let mut files = self.files.lock();
         for path in &config.known_hosts_files {
-            for entry in self.entries(path)?.iter().filter(|entry| names(entry.host_patterns(), &config.host_key_name))
-            {
-                match entry.marker() {
-                    None => trust.known.push(entry.public_key().clone()),
-                    Some(Marker::Revoked) => trust.revoked.push(entry.public_key().clone()),
-                    Some(Marker::CertAuthority) => {}
-                }
+            if !files.contains_key(path) {
+                files.insert(path.clone(), read(path)?);
+            }
+            for entry in files[path].iter().filter(|entry| names(entry.host_patterns(), &config.host_key_name)) {
+                let list = match entry.marker() {
+                    None => &mut trust.known,
+                    Some(Marker::Revoked) => &mut trust.revoked,
+                    Some(Marker::CertAuthority) => &mut trust.authorities,
+                };
+                list.push(entry.public_key().key_data().clone());
             }
         }
         Ok(trust)
     }
 
-    fn entries(&self, path: &Path) -> Result<Arc<[Entry]>> {
-        let mut files = self.0.lock();
-        if let Some(entries) = files.get(path) {
-            return Ok(entries.clone());
-        }
-        let bytes = match std::fs::read(path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Vec::new(),
-            other => other.map_err(|error| Error::unreadable(path, error))?,
+    /// Asks once for the whole fleet, and records the key if the answer is yes.
+    pub async fn confirm(&self, config: &Config, key: &PublicKey) -> Result<()> {
+        self.unconfirmed.lock().push(format!("  {} {}\n", config.host_key_name, key.fingerprint(HashAlg::Sha256)));
+        let ask = async || {
+            tokio::time::sleep(GATHERING).await;
+            let question = format!(
+                "These hosts' keys are not in known_hosts:\n{}Trust them, and any other new key in this run? (yes/no)",
+                self.unconfirmed.lock().concat()
+            );
+            tokio::task::spawn_blocking(move || prompt::ask(&question, false))
+                .await
+                .ok()
+                .flatten()
+                .is_some_and(|answer| answer.trim() == "yes")
         };
-        let text = String::from_utf8_lossy(&bytes);
-        // Like ssh, pass over a line that cannot be read.
-        let lines = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
-        let entries = lines.filter(|line| !line.starts_with('#')).filter_map(|line| line.parse().ok());
-        Ok(files.entry(path.into()).or_insert(entries.collect()).clone())
+        if prompt::is_possible() && *self.confirmed.get_or_init(ask).await {
+            self.record(config, key)
+        } else {
+            Err(not_known(key))
+        }
+    }
+
+    pub fn record(&self, config: &Config, key: &PublicKey) -> Result<()> {
+        let Some(path) = config.known_hosts_files.first() else { return Ok(()) };
+        let name =
+            if config.is_on("hashknownhosts") { hashed(&config.host_key_name) } else { config.host_key_name.clone() };
+        let line = format!("{name} {}\n", key.to_openssh().map_err(|error| error.to_string())?);
+        let mut files = self.files.lock();
+        // With /dev/null the user wants nothing remembered, as for machines that are made anew.
+        files
+            .entry(path.clone())
+            .or_default()
+            .extend(parse(line.as_bytes()).into_iter().filter(|_| path != Path::new("/dev/null")));
+        match append(path, &line) {
+            Err(error) if config.new_keys != NewKeys::AcceptAny => {
+                Err(Error::new(format!("cannot record the host's key in {}: {error}", path.display())))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
-fn names(patterns: &HostPatterns, name: &str) -> bool {
-    match patterns {
-        HostPatterns::HashedName { salt, hash } => {
-            hmac::verify(&hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, salt), name.as_bytes(), hash).is_ok()
-        }
-        HostPatterns::Patterns(patterns) => {
-            let fits = |pattern: &str| match pattern.contains(['*', '?']) {
-                true => {
-                    glob::Pattern::new(&pattern.to_lowercase().replace('[', "[[]")).is_ok_and(|glob| glob.matches(name))
-                }
-                false => pattern.eq_ignore_ascii_case(name),
-            };
-            patterns.iter().any(|pattern| fits(pattern))
-                && !patterns.iter().any(|pattern| pattern.strip_prefix('!').is_some_and(fits))
-        }
+fn read(path: &Path) -> Result<Vec<Entry>> {
+    match std::fs::read(path) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Vec::new()),
+        other => Ok(parse(&other.map_err(|error| Error::unreadable(path, error))?)),
     }
+}
+
+fn append(path: &Path, line: &str) -> std::io::Result<()> {
+    path.parent().map_or(Ok(()), |folder| std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder))?;
+    let is_unended = std::fs::read(path).is_ok_and(|text| text.last().is_some_and(|&last| last != b'\n'));
+    std::fs::OpenOptions::new()
+        .create(true)
+        .append(true)
+        .open(path)?
+        .write_all([if is_unended { "\n" } else { "" }, line].concat().as_bytes())
+}
+
+fn name_key(salt: &[u8]) -> hmac::Key {
+    hmac::Key::new(hmac::HMAC_SHA1_FOR_LEGACY_USE_ONLY, salt)
+}
+
+fn hashed(name: &str) -> String {
+    let salt = crate::secret::random_bytes::<20>();
+    format!("|1|{}|{}", BASE64.encode(&salt), BASE64.encode(hmac::sign(&name_key(&salt), name.as_bytes()).as_ref()))
+}
+
+pub fn names(patterns: &HostPatterns, name: &str) -> bool {
+    match patterns {
+        HostPatterns::HashedName { salt, hash } => hmac::verify(&name_key(salt), name.as_bytes(), hash).is_ok(),
+        HostPatterns::Patterns(patterns) => fits_patterns(patterns, name),
+    }
+}
+
+/// ssh's patterns: `*` and `?`, and a `!` that excludes whatever else matches.
+pub fn fits_patterns(patterns: &[String], name: &str) -> bool {
+    let fits = |pattern: &str| match pattern.contains(['*', '?']) {
+        true => glob::Pattern::new(&pattern.to_lowercase().replace('[', "[[]").replace("**", "*"))
+            .is_ok_and(|glob| glob.matches(name)),
+        false => pattern.eq_ignore_ascii_case(name),
+    };
+    patterns.iter().any(|pattern| fits(pattern))
+        && !patterns.iter().any(|pattern| pattern.strip_prefix('!').is_some_and(fits))
 }
 
 impl Trust {
-    /// The kinds of key that are on record come first, or a host known by one kind would present another.
-    pub fn preferred_algorithms(&self) -> Vec<Algorithm> {
-        let family = |algorithm: &Algorithm| {
-            if algorithm.clone().is_rsa() { Algorithm::Rsa { hash: None } } else { algorithm.clone() }
-        };
-        let mut algorithms = russh::Preferred::DEFAULT.key.to_vec();
-        algorithms.retain(|algorithm| *algorithm != Algorithm::Rsa { hash: None });
-        algorithms.sort_by_key(|algorithm| !self.known.iter().any(|key| family(&key.algorithm()) == family(algorithm)));
-        algorithms
+    pub fn knows_kind(&self, algorithm: &Algorithm) -> bool {
+        self.known.iter().any(|key| key.algorithm() == *algorithm || (key.is_rsa() && algorithm.clone().is_rsa()))
     }
 
-    pub fn verify(&self, key: &PublicKey) -> Result<()> {
-        let listed = |keys: &[PublicKey]| keys.iter().any(|listed| listed.key_data() == key.key_data());
-        let described = format!("the host's key {}", key.fingerprint(HashAlg::Sha256));
-        match &self.record_in {
-            _ if listed(&self.revoked) => bail!("{described} is revoked in known_hosts"),
-            _ if listed(&self.known) => Ok(()),
-            _ if !self.known.is_empty() => Err(Error::new(format!(
-                "{described} has changed from the one in known_hosts"
-            ))
-            .hint(format!("if the host was set up anew, remove the old key with `ssh-keygen -R '{}'`", self.name))),
-            None => Err(Error::new(format!("{described} is not in known_hosts"))
-                .hint("log in once with ssh, or set `StrictHostKeyChecking accept-new`")),
-            Some(path) => {
-                let line = format!("\n{} {}\n", self.name, key.to_openssh().map_err(|error| error.to_string())?);
-                let file = std::fs::OpenOptions::new().create(true).append(true).open(path);
-                let recorded = file.and_then(|mut file| file.write_all(line.as_bytes()));
-                recorded
-                    .map_err(|error| Error::new(format!("cannot record {described} in {}: {error}", path.display())))
+    pub fn has_authorities(&self) -> bool {
+        !self.authorities.is_empty()
+    }
+
+    fn vouches_for(&self, certificate: &Certificate) -> bool {
+        let authorities: Vec<_> = self.authorities.iter().map(|key| key.fingerprint(HashAlg::Sha256)).collect();
+        let principals = certificate.valid_principals();
+        certificate.cert_type() == CertType::Host
+            && certificate.validate(&authorities).is_ok()
+            && certificate.critical_options().is_empty()
+            && (principals.is_empty() || fits_patterns(principals, &self.principal))
+    }
+
+    /// A certificate that no authority vouches for counts as its bare key.
+    pub fn judge(&self, presented: &PublicKeyOrCertificate) -> Verdict {
+        let (data, certificate) = match presented {
+            PublicKeyOrCertificate::PublicKey { key, .. } => (key.key_data(), None),
+            PublicKeyOrCertificate::Certificate(certificate) => (certificate.public_key(), Some(certificate)),
+        };
+        let key = PublicKey::new(data.clone(), "");
+        let refuse = |why: &str| Error::new(format!("the host's key {} {why}", key.fingerprint(HashAlg::Sha256)));
+        match self.policy {
+            _ if self.revoked.contains(data)
+                || certificate.is_some_and(|certificate| self.revoked.contains(certificate.signature_key())) =>
+            {
+                Verdict::Refused(refuse("is revoked in known_hosts"))
             }
+            _ if self.known.contains(data) || certificate.is_some_and(|certificate| self.vouches_for(certificate)) => {
+                Verdict::Known
+            }
+            NewKeys::AcceptAny if !self.known.is_empty() => Verdict::ChangedButTolerated,
+            _ if !self.known.is_empty() => {
+                Verdict::Refused(refuse("has changed from the one in known_hosts").hint(format!(
+                    "if the host was set up anew, remove the old key with `ssh-keygen -R '{}'`",
+                    self.name
+                )))
+            }
+            NewKeys::Accept | NewKeys::AcceptAny => Verdict::New(key),
+            NewKeys::Ask => Verdict::Unknown(key),
+            NewKeys::Refuse => Verdict::Refused(not_known(&key)),
         }
     }
 }

@@ -1,23 +1,37 @@
-//! Logging in with russh, by the settings that the user's own `ssh` would use.
+//! Logging in, by the settings that the user's own `ssh` would use: with russh, or through that `ssh` where russh falls short.
 
 mod authentication;
 mod config;
-mod known_hosts;
+mod keys;
+pub mod known_hosts;
+mod resolver;
+mod session;
 mod socket;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use russh::client::{self, Handle};
-use russh::keys::PublicKeyOrCertificate;
-use russh::{ChannelMsg, Disconnect};
-use tokio::io::AsyncWriteExt;
+use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
+use russh::client;
+use russh::keys::{PublicKey, PublicKeyOrCertificate};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::sync::Semaphore;
 
-use super::process::{Process, Stream};
+use crate::bail;
 use crate::error::{Error, Result};
-use authentication::Keys;
-use config::Config;
-use known_hosts::{KnownHosts, Trust};
+use crate::secret::Secret;
+use config::{Config, Proxy};
+use keys::Keys;
+use known_hosts::{KnownHosts, Trust, Verdict};
+use resolver::Resolver;
+pub use session::Session;
+
+/// sshd starts to drop logins at random once ten are under way.
+const HANDSHAKES_PER_SERVER: usize = 6;
+const RETRIES_WHEN_DROPPED: u64 = 3;
+const MAX_JUMPS: usize = 8;
 
 /// What the inventory says about reaching a host. The rest comes from the SSH configuration.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -26,38 +40,152 @@ pub struct SshTarget {
     pub port: Option<u16>,
     pub user: Option<String>,
     pub key_file: Option<String>,
+    pub password: Option<Secret>,
     /// Further arguments for `ssh`.
     pub arguments: Vec<String>,
+    /// Go through the system's `ssh` in any case.
+    pub uses_system_ssh: bool,
 }
+
+impl SshTarget {
+    /// The arguments with which `ssh` reaches this host.
+    fn command_line(&self) -> Vec<String> {
+        let options =
+            [("-p", self.port.map(|port| port.to_string())), ("-l", self.user.clone()), ("-i", self.key_file.clone())];
+        let options = options.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), value?])).flatten();
+        options.chain(self.arguments.iter().cloned()).chain(["--".into(), self.address.clone()]).collect()
+    }
+}
+
+type Bastion = Arc<tokio::sync::Mutex<Option<Result<Arc<Session>>>>>;
 
 /// What all logins of a run share.
 #[derive(Default)]
 pub struct SshClient {
+    resolver: Resolver,
     keys: Keys,
     known_hosts: KnownHosts,
+    bastions: Mutex<HashMap<SshTarget, Bastion>>,
+    handshakes: Mutex<HashMap<String, Arc<Semaphore>>>,
 }
 
-pub struct Session(Handle<HostKeyCheck>);
+trait Wire: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Wire for T {}
+
+/// How an attempt with russh ends, if not in an error.
+enum Attempt {
+    LoggedIn(Session),
+    UnknownKey(PublicKey),
+    /// The server wants an algorithm or a method that only the system's `ssh` has.
+    NeedsSystemSsh,
+    /// The server hung up before it showed its key, as a busy one does.
+    Dropped(Error),
+}
 
 impl SshClient {
     pub async fn log_in(&self, target: &SshTarget) -> Result<Session> {
-        let config = Config::resolve(target).await?;
-        let context = format!("cannot log in to {}@{}:{}", config.user, config.address, config.port);
-        self.connect(&config).await.map_err(|error| error.within(context))
+        self.log_in_behind(target, 0).await
     }
 
-    async fn connect(&self, config: &Config) -> Result<Session> {
-        let trust = self.known_hosts.trust(config)?;
-        let mut settings = client::Config::default();
-        settings.preferred.key = trust.preferred_algorithms().into();
-        settings.keepalive_interval = Some(Duration::from_secs(15));
-        let socket = within(config.connect_timeout, socket::connect(&config.address, config.port)).await?;
-        let login = async {
-            let mut handle = client::connect_stream(Arc::new(settings), socket, HostKeyCheck(trust)).await?;
-            self.keys.authenticate(&mut handle, config).await?;
-            Ok(Session(handle))
+    fn log_in_behind<'a>(&'a self, target: &'a SshTarget, jumps: usize) -> BoxFuture<'a, Result<Session>> {
+        Box::pin(async move {
+            let config = self.resolver.resolve(target).await?;
+            let log_in = async {
+                if target.uses_system_ssh || config.needs_system_ssh {
+                    return Session::through_system_ssh(target, &config);
+                }
+                let mut attempt = self.persist(target, &config, jumps).await?;
+                // The question is put with no connection open, since a person may take longer than sshd waits.
+                if let Attempt::UnknownKey(key) = &attempt {
+                    self.known_hosts.confirm(&config, key).await?;
+                    attempt = self.persist(target, &config, jumps).await?;
+                }
+                match attempt {
+                    Attempt::LoggedIn(session) => Ok(session),
+                    Attempt::NeedsSystemSsh => Session::through_system_ssh(target, &config),
+                    Attempt::Dropped(error) => Err(error),
+                    Attempt::UnknownKey(_) => bail!("the host's key changes from one connection to the next"),
+                }
+            };
+            log_in.await.map_err(|error| {
+                error.within(format_args!("cannot log in to {}@{}:{}", config.user, config.address, config.port))
+            })
+        })
+    }
+
+    /// A login that was refused is never tried again, but one that never began is.
+    async fn persist(&self, target: &SshTarget, config: &Config, jumps: usize) -> Result<Attempt> {
+        for round in 1..=RETRIES_WHEN_DROPPED {
+            match self.attempt(target, config, jumps).await? {
+                Attempt::Dropped(_) => {
+                    let [jitter] = crate::secret::random_bytes();
+                    tokio::time::sleep(Duration::from_millis(round * (50 + u64::from(jitter)))).await;
+                }
+                other => return Ok(other),
+            }
+        }
+        self.attempt(target, config, jumps).await
+    }
+
+    async fn attempt(&self, target: &SshTarget, config: &Config, jumps: usize) -> Result<Attempt> {
+        let bastion = match &config.proxy {
+            Some(Proxy::Jump(hop)) => Some(self.bastion(hop, jumps).await?),
+            _ => None,
         };
-        within(config.connect_timeout.max(Duration::from_secs(60)), login).await
+        let server = if let Some(Proxy::Command { pattern, .. }) = &config.proxy {
+            pattern.clone()
+        } else {
+            format!("{}:{}", config.address, config.port)
+        };
+        let turns = self
+            .handshakes
+            .lock()
+            .entry(server)
+            .or_insert_with(|| Arc::new(Semaphore::new(HANDSHAKES_PER_SERVER)))
+            .clone();
+        let _turn = turns.acquire().await;
+
+        let trust = self.known_hosts.trust(config)?;
+        let Some(settings) = config.client_settings(&trust) else { return Ok(Attempt::NeedsSystemSsh) };
+        let (wire, proxy_said) = within(config.connect_timeout, socket::open(config, bastion.as_deref())).await?;
+        let verdict = Arc::new(Mutex::new(None));
+        let handshake =
+            client::connect_stream(Arc::new(settings), wire, HostKeyCheck { trust, verdict: verdict.clone() });
+        let handshake = within(config.connect_timeout * 3, async { Ok(handshake.await) }).await?;
+        let verdict = verdict.lock().take();
+        let (mut handle, is_impostor) = match (handshake, verdict) {
+            (_, Some(Verdict::Unknown(key))) => return Ok(Attempt::UnknownKey(key)),
+            (_, Some(Verdict::Refused(error))) => return Err(error),
+            (Err(russh::Error::NoCommonAlgo { .. }), _) => return Ok(Attempt::NeedsSystemSsh),
+            (Err(error), _) => {
+                return Ok(Attempt::Dropped(proxy_said.complaint().await.unwrap_or_else(|| error.into())));
+            }
+            (Ok(handle), Some(Verdict::New(key))) => (self.known_hosts.record(config, &key).map(|()| handle)?, false),
+            (Ok(handle), verdict) => (handle, matches!(verdict, Some(Verdict::ChangedButTolerated))),
+        };
+        // Like ssh, give no password to a host that may be an impostor.
+        let password = target.password.as_ref().filter(|_| !is_impostor);
+        match authentication::log_in(&mut handle, config, &self.keys, password, target.key_file.is_some()).await? {
+            true => Ok(Attempt::LoggedIn(Session::native(handle, config))),
+            false => Ok(Attempt::NeedsSystemSsh),
+        }
+    }
+
+    /// The one connection to a bastion that all hosts behind it share.
+    async fn bastion(&self, hop: &SshTarget, jumps: usize) -> Result<Arc<Session>> {
+        let slot = self.bastions.lock().entry(hop.clone()).or_default().clone();
+        if jumps >= MAX_JUMPS {
+            bail!("the jump hosts form a circle, or are more than {MAX_JUMPS}");
+        }
+        if matches!(self.resolver.resolve(hop).await?.proxy, Some(Proxy::Jump(next)) if next.address == hop.address) {
+            bail!("the jump host {} is set to be reached through itself", hop.address);
+        }
+        let mut slot = within(Duration::from_secs(300), async { Ok(slot.lock().await) }).await?;
+        match slot.as_ref().filter(|known| !known.as_ref().is_ok_and(|session| session.is_closed())) {
+            Some(known) => known.clone(),
+            None => slot.insert(self.log_in_behind(hop, jumps + 1).await.map(Arc::new)).clone(),
+        }
     }
 }
 
@@ -71,60 +199,18 @@ impl From<russh::Error> for Error {
     }
 }
 
-pub struct HostKeyCheck(Trust);
-
-impl client::Handler for HostKeyCheck {
-    type Error = Error;
-
-    async fn check_server_key(&mut self, presented: &PublicKeyOrCertificate) -> Result<bool> {
-        match presented {
-            PublicKeyOrCertificate::PublicKey { key, .. } => self.0.verify(key).map(|()| true),
-            PublicKeyOrCertificate::Certificate(_) => Ok(false),
-        }
-    }
+pub struct HostKeyCheck {
+    trust: Trust,
+    verdict: Arc<Mutex<Option<Verdict>>>,
 }
 
-impl Session {
-    /// Runs a command on a channel of its own, without waiting for the server's yes.
-    pub async fn start(&self, command: &str) -> Result<Process> {
-        let (mut reader, writer) = self.0.channel_open_session().await?.split();
-        writer.exec(false, command).await?;
-        let stdin = Box::new(writer.make_writer());
-        let ((stdout, mut to_stdout), (stderr, mut to_stderr)) =
-            (tokio::io::duplex(1 << 18), tokio::io::duplex(1 << 16));
-        tokio::spawn(async move {
-            // Our end of a duplex pipe reads end-of-file once the process is dropped, which closes the channel.
-            let mut never = [0];
-            loop {
-                let message = tokio::select! {
-                    message = reader.wait() => message,
-                    _ = tokio::io::AsyncReadExt::read(&mut to_stdout, &mut never) => None,
-                };
-                match message {
-                    Some(ChannelMsg::Data { data }) => _ = to_stdout.write_all(&data).await,
-                    Some(ChannelMsg::ExtendedData { data, .. }) => _ = to_stderr.write_all(&data).await,
-                    Some(ChannelMsg::Close) | None => break,
-                    Some(_) => {}
-                }
-            }
-            _ = writer.close().await;
-        });
-        Ok(Process { stdin, stdout: Stream::new(stdout), stderr: Stream::new(stderr) })
-    }
+impl client::Handler for HostKeyCheck {
+    type Error = russh::Error;
 
-    /// A socket on the host, opened by sshd as the login user.
-    pub async fn forward(&self, address: &super::relay::Address) -> Result<std::os::unix::net::UnixStream> {
-        let channel = match address {
-            super::relay::Address::Unix(path) => self.0.channel_open_direct_streamlocal(path).await?,
-            super::relay::Address::Tcp(name, port) => {
-                self.0.channel_open_direct_tcpip(name, u32::from(*port), "127.0.0.1", 0).await?
-            }
-        };
-        let (from, to) = tokio::io::split(channel.into_stream());
-        super::relay::splice(from, to)
-    }
-
-    pub async fn close(&self) {
-        _ = self.0.disconnect(Disconnect::ByApplication, "", "").await;
+    async fn check_server_key(&mut self, presented: &PublicKeyOrCertificate) -> Result<bool, russh::Error> {
+        let verdict = self.trust.judge(presented);
+        let goes_on = !matches!(verdict, Verdict::Unknown(_) | Verdict::Refused(_));
+        *self.verdict.lock() = Some(verdict);
+        Ok(goes_on)
     }
 }

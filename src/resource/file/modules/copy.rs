@@ -50,11 +50,11 @@ impl Module for Copy {
             }
             (None, Some(content)) => {
                 let text = if is_list(content) || is_mapping(content) {
-                    json::dumps(content, &json::Style::default())
+                    json::dumps(content, &json::Style::default()).into_bytes()
                 } else {
-                    content.to_string()
+                    content.as_bytes().map_or_else(|| content.to_string().into_bytes(), <[u8]>::to_vec)
                 };
-                let body = Body::of(text.into_bytes().into());
+                let body = Body::of(text.into());
                 return Ok(planner(move |host| self.put_file(host, &self.destination, &body, None)));
             }
             _ => bail!("exactly one of `src` and `content` is needed"),

@@ -1,0 +1,136 @@
+//! A login, on which programs can be started.
+
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+
+use russh::client::Handle;
+use russh::{ChannelMsg, Disconnect};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use super::config::Config;
+use super::{HostKeyCheck, SshTarget, Wire};
+use crate::error::{Error, Result};
+use crate::remote::process::{Process, Stream};
+use crate::remote::relay::{self, Address};
+
+pub struct Session {
+    transport: Transport,
+    /// How long a connection may take. The other limits are multiples of it.
+    pub timeout: Duration,
+}
+
+enum Transport {
+    Native(Handle<HostKeyCheck>),
+    /// The arguments of `ssh`. Each program gets a login of its own.
+    System(Vec<String>),
+}
+
+impl Session {
+    pub(super) fn native(handle: Handle<HostKeyCheck>, config: &Config) -> Session {
+        Session { transport: Transport::Native(handle), timeout: config.connect_timeout }
+    }
+
+    pub(super) fn through_system_ssh(target: &SshTarget, config: &Config) -> Result<Session> {
+        if target.password.is_some() {
+            return Err(
+                Error::new("this host needs the system's ssh, which cannot be given a password").hint("use a key")
+            );
+        }
+        // A shared connection would outlive a firewall rule that blocks new ones, and so fool the lockout guard.
+        let options = [
+            "ControlPath=none".into(),
+            "ClearAllForwardings=yes".into(),
+            format!("ServerAliveInterval={}", config.keepalive.as_secs()),
+            format!("ConnectTimeout={}", config.connect_timeout.as_secs()),
+        ];
+        let options = options.into_iter().flat_map(|option| ["-o".to_owned(), option]);
+        Ok(Session {
+            transport: Transport::System(options.chain(target.command_line()).collect()),
+            timeout: config.connect_timeout,
+        })
+    }
+
+    pub fn is_closed(&self) -> bool {
+        matches!(&self.transport, Transport::Native(handle) if handle.is_closed())
+    }
+
+    fn system_ssh(flags: &[&str], arguments: &[String], command: &[&str]) -> Result<Process> {
+        let arguments = arguments.iter().map(String::as_str);
+        let words: Vec<_> =
+            ["ssh"].iter().chain(flags).copied().chain(arguments).chain(command.iter().copied()).collect();
+        Process::beside_terminal(&words).map_err(|error| Error::new(format!("cannot run ssh: {error}")))
+    }
+
+    /// Runs a command on a channel of its own, without waiting for the server's yes.
+    pub async fn start(&self, command: &str, on_terminal: bool) -> Result<Process> {
+        let handle = match &self.transport {
+            Transport::Native(handle) => handle,
+            Transport::System(arguments) => {
+                return Session::system_ssh(&[if on_terminal { "-tt" } else { "-T" }], arguments, &[command]);
+            }
+        };
+        let (mut reader, writer) =
+            super::within(self.timeout * 3, async { Ok(handle.channel_open_session().await?) }).await?.split();
+        if on_terminal {
+            writer.request_pty(false, "dumb", 80, 24, 0, 0, &[]).await?;
+        }
+        writer.exec(false, command).await?;
+        let stdin = Box::new(writer.make_writer());
+        let ((stdout, mut to_stdout), (stderr, mut to_stderr)) =
+            (tokio::io::duplex(1 << 18), tokio::io::duplex(1 << 16));
+        tokio::spawn(async move {
+            // Our end of a duplex pipe reads end-of-file once the process is dropped, which closes the channel.
+            let mut never = [0];
+            loop {
+                let message = tokio::select! {
+                    message = reader.wait() => message,
+                    _ = to_stdout.read(&mut never) => None,
+                };
+                match message {
+                    Some(ChannelMsg::Data { data }) => _ = to_stdout.write_all(&data).await,
+                    Some(ChannelMsg::ExtendedData { data, .. }) => _ = to_stderr.write_all(&data).await,
+                    Some(ChannelMsg::Close) | None => break,
+                    Some(_) => {}
+                }
+            }
+            _ = writer.close().await;
+        });
+        Ok(Process { stdin, stdout: Stream::new(stdout), stderr: Stream::new(stderr) })
+    }
+
+    /// A TCP connection from this host to another.
+    pub(super) async fn tunnel(&self, address: &str, port: u16) -> Result<Box<dyn Wire>> {
+        match &self.transport {
+            Transport::Native(handle) => {
+                let channel = handle.channel_open_direct_tcpip(address, port.into(), "127.0.0.1", 0).await;
+                Ok(Box::new(channel.map_err(|error| format!("sshd cannot connect to it: {error}"))?.into_stream()))
+            }
+            Transport::System(arguments) => {
+                let process = Session::system_ssh(&["-W", &format!("[{address}]:{port}")], arguments, &[])?;
+                Ok(Box::new(tokio::io::join(process.stdout.source, process.stdin)))
+            }
+        }
+    }
+
+    /// A socket on the host, opened by sshd as the login user.
+    pub async fn forward(&self, address: &Address) -> Result<UnixStream> {
+        let wire: Box<dyn Wire> = match (address, &self.transport) {
+            (Address::Tcp(name, port), _) => self.tunnel(name, *port).await?,
+            (Address::Unix(path), Transport::Native(handle)) => {
+                Box::new(handle.channel_open_direct_streamlocal(path).await?.into_stream())
+            }
+            (Address::Unix(_), Transport::System(_)) => {
+                return Err(Error::new("the system's ssh cannot forward a Unix socket for one command"));
+            }
+        };
+        let (from, to) = tokio::io::split(wire);
+        relay::splice(from, to)
+    }
+
+    pub async fn close(&self) {
+        if let Transport::Native(handle) = &self.transport {
+            _ = tokio::time::timeout(Duration::from_secs(1), handle.disconnect(Disconnect::ByApplication, "", ""))
+                .await;
+        }
+    }
+}

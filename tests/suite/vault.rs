@@ -1,0 +1,64 @@
+//! `push vault`, and vaults that ansible-vault wrote.
+
+use crate::lab::{Finished, Project, playbook, write_file};
+
+/// `word: sealed`, written by ansible-vault with the id `prod` and the password `pw-one`.
+const SEALED: &str = include_str!("../oracle/sealed.yml");
+
+fn project() -> Project {
+    let play = playbook("hosts: localhost\nvars_files: [v.yml]", "- copy: {dest: out, content: '{{ word }}'}");
+    Project::with(&[("one", "pw-one\r\n"), ("two", "pw-two"), ("v.yml", SEALED), ("play.yaml", &play)])
+}
+
+#[test]
+fn the_right_one_of_several_passwords_is_found() {
+    let project = project();
+    project.push(&["play.yaml"]).exits(1).says("no vault password");
+    project.push(&["play.yaml", "--vault-id", "two"]).exits(1).says("none of the vault passwords");
+    project.push(&["play.yaml", "--vault-id", "dev@two", "--vault-id", "prod@one"]).exits(0);
+    assert_eq!(project.read("out"), "sealed");
+}
+
+#[test]
+fn files_are_edited_rekeyed_and_decrypted() {
+    let project = project();
+    Finished::of(project.command().env("EDITOR", "sed -i s/sealed/edited/").args([
+        "vault",
+        "edit",
+        "--vault-id",
+        "prod@one",
+        "v.yml",
+    ]))
+    .exits(0);
+    assert!(project.read("v.yml").starts_with("$ANSIBLE_VAULT;1.2;AES256;prod\n"));
+    project.push(&["vault", "rekey", "--vault-id", "one", "--new-vault-id", "two", "v.yml"]).exits(0);
+    project.push(&["vault", "encrypt", "--vault-id", "two", "v.yml"]).exits(1).says("encrypted already");
+    assert_eq!(project.push(&["vault", "view", "--vault-id", "two", "v.yml"]).stdout, "word: edited\n");
+    project.push(&["vault", "decrypt", "--vault-id", "two", "v.yml", "play.yaml"]).exits(1);
+    assert!(project.read("v.yml").starts_with("$ANSIBLE_VAULT;1.1;"));
+    project.push(&["vault", "decrypt", "--vault-id", "two", "v.yml"]).exits(0);
+    assert_eq!(project.read("v.yml"), "word: edited\n");
+}
+
+#[test]
+fn an_encrypted_string_is_a_variable() {
+    let project = project();
+    write_file(
+        project.path(),
+        "v.yml",
+        project.push(&["vault", "encrypt_string", "--vault-id", "one", "-n", "word", "{{ kept }}"]).exits(0).stdout,
+    );
+    project.push(&["play.yaml", "--vault-password-file", "one"]).exits(0);
+    assert_eq!(project.read("out"), "{{ kept }}");
+}
+
+proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config { cases: 16, rng_seed: proptest::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn any_bytes_come_back_whole(plain: Vec<u8>) {
+        let passwords = [push::vault::Password { id: "x".into(), secret: push::secret::Secret::new("pass") }];
+        let envelope = push::vault::encrypt(&plain, &passwords[0], None).unwrap().replace('\n', "\r\n");
+        assert_eq!(push::vault::decrypt(envelope.as_bytes(), &passwords).unwrap().0, plain);
+    }
+}
