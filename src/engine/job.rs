@@ -36,7 +36,7 @@ pub struct Job {
 }
 
 pub enum Decision {
-    Do(Job),
+    Do(Box<Job>),
     /// This condition is false.
     Skip(Node),
 }
@@ -83,7 +83,7 @@ impl Viewpoint {
         }
         let delegates_facts = is_delegated && setting(&scope, keywords, Keyword::DelegateFacts)? == Some(true);
         let time_limit = time_limit.filter(|&seconds| seconds > 0).map(Duration::from_secs);
-        Ok(Decision::Do(Job {
+        Ok(Decision::Do(Box::new(Job {
             planner,
             arguments: given,
             route,
@@ -92,7 +92,7 @@ impl Viewpoint {
             is_delegated,
             delegates_facts,
             time_limit,
-        }))
+        })))
     }
 
     /// Another host is reached by its own variables and the task's keywords.
