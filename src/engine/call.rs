@@ -144,7 +144,7 @@ impl Walker {
             Ok((Decision::Do(job), topics)) => {
                 self.performed += 1;
                 self.queue.notify(topics);
-                self.attempt(task, turn, job).await?;
+                self.attempt(task, turn, *job).await?;
             }
             Ok((Decision::Skip(condition), _)) => {
                 self.queue

@@ -59,7 +59,7 @@ impl Poll {
 }
 
 async fn run(link: &Link, route: &Route, script: &Script) -> Result<Output, Failure> {
-    let reply = link.exchange(&route.escalation, &[Operation::Run(script.clone())]).await?.pop();
+    let reply = link.exchange(&route.escalation, &[Operation::Run(script.clone())], &Default::default()).await?.pop();
     reply.unwrap_or(Reply::Skipped).output().map_err(Failure::Refused)
 }
 
