@@ -46,6 +46,11 @@ impl Host<'_> {
         self.mode.check
     }
 
+    /// Whether check mode has passed over a task that might have changed anything.
+    pub fn is_uncertain(&self) -> bool {
+        self.predictions.uncertain
+    }
+
     /// Whether diffs may show the text of files.
     pub fn shows_text(&self) -> bool {
         self.mode.diff

@@ -3,6 +3,7 @@
 #[macro_use]
 pub mod parameters;
 
+pub mod account;
 pub mod acl;
 pub mod control;
 pub mod facts;
@@ -13,6 +14,7 @@ mod module;
 pub mod package;
 pub mod service;
 pub mod system;
+pub mod transfer;
 pub mod x509;
 
 pub use module::{Controller, Definition, Module, definitions, find};

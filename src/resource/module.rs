@@ -67,6 +67,7 @@ impl Definition {
 
 pub fn definitions() -> impl Iterator<Item = &'static Definition> {
     [
+        super::account::MODULES,
         acl::MODULES,
         control::MODULES,
         facts::MODULES,
@@ -76,6 +77,7 @@ pub fn definitions() -> impl Iterator<Item = &'static Definition> {
         package::MODULES,
         service::MODULES,
         system::MODULES,
+        super::transfer::MODULES,
         x509::MODULES,
     ]
     .into_iter()

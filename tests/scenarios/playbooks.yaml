@@ -703,3 +703,98 @@
     test "$(iptables -S INPUT | grep -o 'dport 8.' | xargs)" = 'dport 82 dport 81'
   drift: |
     rm /srv/done
+
+- name: user-group-and-authorized-key
+  why: Accounts converge field by field; append keeps other groups, and a key is matched by its body, not its options or comment.
+  predictable: false
+  setup: |
+    useradd -m -G adm,staff old
+    useradd -m gone
+    install -d -o old -m 700 /home/old/.ssh
+    cat >/home/old/.ssh/authorized_keys <<'END'
+    ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB old comment
+    ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAICAgICAgICAgICAgICAgICAgICAgICAgICAgICAgIC other
+    END
+    chown old /home/old/.ssh/authorized_keys
+  tasks: |
+    - group: {name: crew, gid: 4000}
+    - user:
+        name: app
+        uid: 4001
+        group: crew
+        groups: adm,staff
+        comment: App O'Neil
+        home: /srv/app
+        shell: /bin/sh
+        password: "{{ 'test-only' | password_hash('sha512', 'fixedsalt', rounds=5000) }}"
+    - user: {name: old, groups: [crew], append: true}
+    - user: {name: gone, state: absent, remove: true}
+    - ansible.posix.authorized_key:
+        user: "{{ item }}"
+        key: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB desk
+        key_options: no-pty,command="echo a, b"
+      loop: [app, old]
+  check: |
+    test "$(getent passwd app)" = "app:x:4001:4000:App O'Neil:/srv/app:/bin/sh"
+    test "$(getent shadow app | cut -d: -f2)" = "$(openssl passwd -6 -salt fixedsalt test-only)"
+    test "$(id -Gn app | tr ' ' '\n' | sort | xargs)" = 'adm crew staff'
+    test "$(id -Gn old | tr ' ' '\n' | sort | xargs)" = 'adm crew old staff'
+    test -z "$(getent passwd gone)"
+    test ! -e /home/gone
+    test "$(stat -c %U:%a /srv/app/.ssh /srv/app/.ssh/authorized_keys | xargs)" = 'app:700 app:600'
+    for home in /srv/app /home/old; do
+      test "$(grep -c EBAQEB $home/.ssh/authorized_keys)" = 1
+      grep -qx 'no-pty,command="echo a, b" ssh-ed25519 .*AQEB desk' $home/.ssh/authorized_keys
+    done
+    grep -q ' other$' /home/old/.ssh/authorized_keys
+  drift: |
+    usermod -s /bin/bash -G adm,staff,audio app
+
+- name: cron-sysctl-unarchive-and-creates
+  why: Entries that Ansible wrote earlier are recognised and edited in place; creates takes a glob; an archive is unpacked again only when its files differ.
+  setup: |
+    mkdir -p /etc/cron.d /srv/unpacked /tmp/src/app-1/bin
+    printf '%s\n' '5 5 * * * root by-hand' '#Ansible: backup' '0 1 * * * root old-job' '#Ansible: retired' '0 2 * * * root gone' >/etc/cron.d/site
+    printf '%s\n' '# kept' 'net.ipv4.ip_forward = 0' >/etc/sysctl.d/site.conf
+    sysctl -qw net.ipv4.ip_forward=0
+    echo run >/tmp/src/app-1/bin/run
+    chmod 750 /tmp/src/app-1/bin/run
+    tar -C /tmp/src -czf /opt/app.tar.gz app-1
+    touch /srv/seed-1.done
+  tasks: |
+    - cron: {name: backup, cron_file: site, user: backup, minute: "*/15", hour: 3, job: "run --all >/dev/null"}
+    - cron: {name: retired, cron_file: site, user: root, state: absent}
+    - ansible.posix.sysctl: {name: "{{ item.key }}", value: "{{ item.value }}", sysctl_file: /etc/sysctl.d/site.conf}
+      with_dict: {net.ipv4.ip_forward: 1, net.ipv4.ip_local_port_range: 20000 50000}
+    - unarchive: {src: /opt/app.tar.gz, dest: /srv/unpacked, remote_src: true, extra_opts: [--strip-components=1]}
+    - command: touch /srv/wrong creates=/srv/seed-*.done
+    - command: touch "a b" $NOT_SET ; chdir=/srv creates="a b"
+  check: |
+    printf '%s\n' '5 5 * * * root by-hand' '#Ansible: backup' '*/15 3 * * * backup run --all >/dev/null' | diff - /etc/cron.d/site
+    printf '%s\n' '# kept' 'net.ipv4.ip_forward=1' 'net.ipv4.ip_local_port_range=20000 50000' | diff - /etc/sysctl.d/site.conf
+    test "$(sysctl -n net.ipv4.ip_forward net.ipv4.ip_local_port_range | xargs)" = '1 20000 50000'
+    test "$(stat -c %a /srv/unpacked/bin/run) $(cat /srv/unpacked/bin/run)" = '750 run'
+    test ! -e /srv/wrong
+    ls '/srv/a b' '/srv/;' '/srv/$NOT_SET'
+  drift: |
+    echo tampered >/srv/unpacked/bin/run
+
+- name: stale-after-a-user-is-created
+  why: Creating a user makes a name resolve and fills a home directory, though the task mentions none of the paths that later tasks use.
+  predictable: false
+  setup: |
+    echo 'from the skeleton' >/etc/skel/.apprc
+    mkdir /srv/data
+  tasks: |
+    - user: {name: app}
+    - lineinfile: {path: /home/app/.apprc, line: added, create: true}
+    - file: {path: /home/app/.bash_logout, state: absent}
+    - copy: {dest: /home/app/.profile, content: "only if missing\n", force: false}
+    - file: {path: /srv/data, state: directory, owner: app, group: app}
+    - ansible.posix.acl: {path: /srv, etype: user, entity: app, permissions: rx, state: present}
+  check: |
+    printf '%s\n' 'from the skeleton' added | diff - /home/app/.apprc
+    test ! -e /home/app/.bash_logout
+    cmp /etc/skel/.profile /home/app/.profile
+    test "$(stat -c %U:%G /home/app/.apprc /srv/data | xargs)" = 'app:app app:app'
+    getfacl -p /srv | grep -qx user:app:r-x

@@ -21,4 +21,6 @@ mod logins;
 mod oracle;
 mod packages;
 mod together;
+mod transfers;
+mod ufw;
 mod vault;

@@ -59,6 +59,11 @@ impl Attributes {
     pub const NONE: Attributes =
         Attributes { marks: Marks::NONE, owner: None, group: None, mode: None, unsafe_writes: false };
 
+    /// This mode, and whichever owner there is.
+    pub fn with_mode(mode: u32) -> Attributes {
+        Attributes { mode: Some(Mode::Exact(mode)), ..Attributes::NONE }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.accounts() == [None, None] && self.mode.is_none() && self.marks.is_empty()
     }

@@ -89,7 +89,7 @@ pub fn make_folders(host: &mut Host<'_>, target: &Located, attributes: &Attribut
 }
 
 /// Makes a link, in one step over whatever is there.
-pub(super) fn link(host: &mut Host<'_>, at: &Located, target: &Path) -> Planned<Inode> {
+pub fn link(host: &mut Host<'_>, at: &Located, target: &Path) -> Planned<Inode> {
     let born = newborn(host, at, Kind::Link(target.into()))?;
     let mut script = stage_beside(&at.path);
     script.then(sh!(r#"ln -s -- {} "$_new"; mv -fT "$_new" {}"#, target, at.path));

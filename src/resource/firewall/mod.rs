@@ -10,6 +10,7 @@ mod rule;
 mod rules_file;
 mod spelling;
 mod table;
+mod ufw;
 mod wanted;
 
 pub use modules::MODULES;

@@ -26,9 +26,24 @@ pub struct Row {
     pub fields: Vec<String>,
 }
 
+/// The id of an account that check mode has planned, where the host would choose the number.
+pub const UNASSIGNED: u32 = u32::MAX;
+
+impl Database {
+    pub fn name(self) -> &'static str {
+        if self == Database::Users { "passwd" } else { "group" }
+    }
+}
+
+impl Row {
+    pub fn field(&self, index: usize) -> &str {
+        self.fields.get(index).map_or("", String::as_str)
+    }
+}
+
 impl Account {
     fn number(&self) -> Option<u32> {
-        self.1.bytes().all(|byte| byte.is_ascii_digit()).then(|| self.1.parse().ok())?.filter(|&id| id != u32::MAX)
+        self.1.bytes().all(|byte| byte.is_ascii_digit()).then(|| self.1.parse().ok())?.filter(|&id| id != UNASSIGNED)
     }
 
     /// Has the name looked up with the next read.
@@ -39,6 +54,14 @@ impl Account {
     }
 
     pub fn row(&self, host: &mut Host<'_>) -> Planned<Row> {
+        match self.existing(host)? {
+            row if row.id == UNASSIGNED => Err(Stop::Unknown(format!("the host has yet to give '{}' an id", self.1))),
+            row => Ok(row),
+        }
+    }
+
+    /// Like [`Account::row`], but the id may be [`UNASSIGNED`].
+    pub fn existing(&self, host: &mut Host<'_>) -> Planned<Row> {
         let kind = if self.0 == Database::Users { "user" } else { "group" };
         host.get(self)?.ok_or_else(|| Stop::Missing(Error::new(format!("the host has no {kind} named '{}'", self.1))))
     }
@@ -64,7 +87,7 @@ impl Fact for Account {
 }
 
 fn probe(accounts: &[Account]) -> Probe<Account> {
-    let database = if accounts[0].0 == Database::Users { "passwd" } else { "group" };
+    let database = accounts[0].0.name();
     let names = Script::words(accounts.iter().map(|account| &account.1));
     // BusyBox has no getent, and no name service beyond the files. Status 2 means that some name is unknown.
     let script = sh!(
@@ -88,7 +111,7 @@ fn probe(accounts: &[Account]) -> Probe<Account> {
     })
 }
 
-fn parse_row(line: &str) -> Option<Row> {
+pub fn parse_row(line: &str) -> Option<Row> {
     let fields: Vec<_> = line.split(':').map(str::to_owned).collect();
     Some(Row { name: fields[0].clone(), id: fields.get(2)?.parse().ok()?, fields })
 }

@@ -129,6 +129,18 @@ pub fn exports(environment: &Fields) -> Result<Script> {
 impl Invocation {
     /// `shown` is the command as the result gives it.
     pub fn planner(self, words: Script, shown: Value, controller: &Controller<'_>) -> Result<Planner> {
+        let launch = match &self.stdin {
+            Some(text) => {
+                let input = [text.as_str(), if self.stdin_add_newline { "\n" } else { "" }].concat();
+                sh!("{} | exec {}", Script::printing(input.as_bytes()), words)
+            }
+            None => sh!("exec {}", words),
+        };
+        self.launching(launch, shown, controller)
+    }
+
+    /// A planner that runs `launch` in the folder, unless a guard holds.
+    pub(super) fn launching(self, launch: Script, shown: Value, controller: &Controller<'_>) -> Result<Planner> {
         let exports = exports(controller.environment)?;
         Ok(planner(move |host| {
             let folder = self.chdir.as_ref().map(|folder| absolute(host, folder)).transpose()?;
@@ -149,13 +161,7 @@ impl Invocation {
             }
             let mut script = exports.clone();
             folder.iter().for_each(|folder| _ = script.then(sh!("cd {} || exit", folder)));
-            script.then(match &self.stdin {
-                Some(text) => {
-                    let input = [text.as_str(), if self.stdin_add_newline { "\n" } else { "" }].concat();
-                    sh!("{} | exec {}", Script::printing(input.as_bytes()), words)
-                }
-                None => sh!("exec {}", words),
-            });
+            script.then(launch.clone());
             let (this, shown, start) = (self.clone(), shown.clone(), jiff::ZonedDateTime::now());
             Ok(Plan::Run(script, Box::new(move |output| this.outcome(&shown, &output, &start).into())))
         }))
@@ -209,7 +215,8 @@ impl Invocation {
     }
 }
 
-fn exists(host: &mut Host<'_>, folder: Option<&Path>, guard: &Path) -> Planned<bool> {
+/// Whether anything is at a path or matches a glob.
+pub fn exists(host: &mut Host<'_>, folder: Option<&Path>, guard: &Path) -> Planned<bool> {
     let path =
         absolute(host, &folder.filter(|_| !guard.starts_with("~")).map_or(guard.into(), |folder| folder.join(guard)))?;
     let text = path.to_string_lossy();

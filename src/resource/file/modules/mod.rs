@@ -3,19 +3,19 @@
 mod assemble;
 mod blockinfile;
 mod copy;
-mod description;
+pub(super) mod description;
 mod fetch;
 mod file;
 mod find;
 mod ini_file;
 mod lineinfile;
 mod replace;
-mod saving;
+pub(super) mod saving;
 mod slurp;
 mod stat;
 mod tempfile;
 mod template;
-mod text;
+pub(super) mod text;
 mod times;
 mod unarchive;
 

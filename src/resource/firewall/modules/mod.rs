@@ -10,6 +10,7 @@ pub const MODULES: &[Definition] = &[
     Definition::of::<firewall::Firewall>(),
     Definition::of::<iptables::Iptables>(),
     Definition::of::<iptables_state::IptablesState>(),
+    Definition::of::<super::ufw::Ufw>(),
 ];
 
 choices! {

@@ -1,0 +1,55 @@
+//! What a command that changes nothing prints. All tasks that ask the same share one run of it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+
+use crate::host::{Fact, Host, Planned, Probe, Stop};
+use crate::remote::{Output, Script};
+
+/// The status of a command that the shell cannot find.
+const NOT_FOUND: i32 = 127;
+
+/// With `AHEAD` false it is run only once its task has been reached.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Query<const AHEAD: bool = true>(pub Script);
+
+#[derive(Clone)]
+pub struct Printed(Arc<Output>);
+
+impl PartialEq for Printed {
+    fn eq(&self, other: &Printed) -> bool {
+        (self.0.status, &self.0.stdout) == (other.0.status, &other.0.stdout)
+    }
+}
+
+/// A script may hold secrets.
+impl<const AHEAD: bool> fmt::Debug for Query<AHEAD> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a command's output")
+    }
+}
+
+impl<const AHEAD: bool> Fact for Query<AHEAD> {
+    type State = Printed;
+    const READ_AHEAD: bool = AHEAD;
+
+    fn probes(queries: &[Self]) -> Vec<Probe<Self>> {
+        let probe = |query: &Self| Probe::single(query, query.0.clone(), |_, output| Ok(Printed(output.into())));
+        queries.iter().map(probe).collect()
+    }
+}
+
+impl<const AHEAD: bool> Query<AHEAD> {
+    /// A program that is not there is one that an earlier task may bring.
+    pub fn output(&self, host: &mut Host<'_>) -> Planned<Arc<Output>> {
+        let Printed(output) = host.get(self)?;
+        if output.status == NOT_FOUND { Err(Stop::Missing(output.complaint())) } else { Ok(output) }
+    }
+
+    /// Standard output, if the command succeeded.
+    pub fn text(&self, host: &mut Host<'_>) -> Planned<String> {
+        Ok(self.output(host)?.success()?.to_str_lossy().into_owned())
+    }
+}

@@ -1,0 +1,48 @@
+//! Parameters that go into files and commands where a stray character would start another line, field or option.
+
+use std::fmt;
+
+use crate::bail;
+use crate::remote::{Script, Word};
+
+choices! {
+    pub enum Presence { Present = "present", Absent = "absent" }
+}
+
+/// Text without a line break. One at the end, as YAML's block styles leave, is dropped.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Line(pub String);
+
+parameter!(Line, Text, |value| match String::read(value)?.trim_end_matches(['\r', '\n']) {
+    text if text.contains(['\n', '\r', '\0']) => bail!("must be one line"),
+    text => Ok(Line(text.into())),
+});
+
+/// One word that no tool takes for an option.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Name(pub String);
+
+parameter!(Name, Text, |value| match String::read(value)?.trim() {
+    "" => bail!("cannot be empty"),
+    text if text.starts_with('-') => bail!("cannot start with `-`"),
+    text if text.contains(|c: char| c.is_whitespace() || c.is_control()) => bail!("must be one word, not `{text}`"),
+    text => Ok(Name(text.into())),
+});
+
+macro_rules! as_text {
+    ($($type:ty),*) => {$(
+        impl fmt::Display for $type {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+
+        impl Word for $type {
+            fn add_to(&self, script: &mut Script) {
+                self.0.add_to(script);
+            }
+        }
+    )*};
+}
+
+as_text!(Line, Name);
