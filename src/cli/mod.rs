@@ -1,6 +1,8 @@
 //! The command line.
 
+mod confirm;
 mod connection;
+mod execution;
 mod inventory;
 mod listing;
 mod passwords;

@@ -6,19 +6,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::connection::ConnectionFlags;
+use super::execution::{DRIFT, execute, exit_code, forks};
 use super::listing::ListingFlags;
 use super::project::{Project, ProjectFlags};
-use super::{BROKEN_PROJECT, STACK_BYTES};
+use super::{BROKEN_PROJECT, confirm};
 use crate::config::{self, Config};
-use crate::engine::event::Event;
 use crate::engine::{self, Ending, Options};
 use crate::error::{Error, Result};
 use crate::inventory::Inventory;
 use crate::playbook::{Play, Tags};
 use crate::remote::Claim;
-use crate::report::{Terminal, print_error, print_text};
-
-const DEFAULT_FORKS: u32 = 64;
+use crate::report::{Destination, Format, Report, ReportFile, Settings, Standing, print_error, print_text};
 
 #[derive(clap::Args)]
 pub struct PlaybookFlags {
@@ -31,6 +29,21 @@ pub struct PlaybookFlags {
     /// Show the text of files that differ
     #[arg(short = 'D', long)]
     diff: bool,
+    /// With --check, exit with 3 if any host differs
+    #[arg(long, requires = "check")]
+    fail_on_drift: bool,
+    /// Show the plan, ask, and apply it to the hosts that have not moved since
+    #[arg(long, conflicts_with = "check")]
+    confirm: bool,
+    /// What to print on standard output
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+    /// Write a report, by the file's ending: .xml (JUnit), .md, .prom (Prometheus) or .html
+    #[arg(long, value_name = "FILE")]
+    report: Vec<ReportFile>,
+    /// Write the hosts that have drifted, failed or were unreachable, for --limit @FILE
+    #[arg(long, value_name = "FILE")]
+    save_limit: Option<Destination>,
     /// Run only the tasks with these tags
     #[arg(short, long, value_delimiter = ',')]
     tags: Vec<String>,
@@ -86,7 +99,7 @@ impl PlaybookFlags {
             check: self.check,
             diff: self.diff || config.flag(config::DIFF_ALWAYS)? == Some(true),
             limit,
-            forks: self.forks.or(config.number(config::FORKS)?).unwrap_or(DEFAULT_FORKS) as usize,
+            forks: forks(self.forks)?,
             verbosity: self.verbose,
             extra_vars: Arc::new(extra_vars),
             tags: Tags { only: tags(&self.tags, config::TAGS_RUN), skip: tags(&self.skip_tags, config::TAGS_SKIP) },
@@ -95,6 +108,7 @@ impl PlaybookFlags {
             claim: (!self.check).then(|| Claim::new(&self.who(), Duration::from_secs(self.lock_timeout.into()))),
             shows_output: self.verbose > 0 || std::io::stderr().is_terminal(),
             connection: Arc::default(),
+            answers: None,
         })
     }
 }
@@ -122,13 +136,37 @@ pub fn run(flags: PlaybookFlags) -> Result<u8> {
         return Ok(0);
     }
     options.connection = Arc::new(flags.connection.variables()?);
-    let mut terminal = Terminal::new(options.verbosity);
-    Ok(match execute(plays, inventory, options, |event| terminal.show(event))? {
-        Ending::Fine => 0,
-        Ending::HostsFailed => 2,
-        Ending::HostsUnreachable => 4,
-        Ending::Interrupted => 130,
-    })
+    let report = Settings {
+        format: flags.output,
+        is_verbose: flags.verbose > 0,
+        files: flags.report,
+        limit_file: flags.save_limit,
+    };
+    let run = Run { plays, inventory, options, report };
+    if flags.confirm { confirm::run(run) } else { run.once(flags.fail_on_drift) }
+}
+
+/// All that it takes to run the playbooks and report on them.
+pub struct Run {
+    pub plays: Vec<Arc<Play>>,
+    pub inventory: Inventory,
+    pub options: Options,
+    pub report: Settings,
+}
+
+impl Run {
+    fn once(self, fails_on_drift: bool) -> Result<u8> {
+        let mut report = Report::new(&self.report, self.options.check);
+        let ending =
+            execute(&self.plays, self.inventory, self.options, |event, progress| report.note(event, progress))?;
+        let is_drift = fails_on_drift && ending == Ending::Fine && report.recap.total(Standing::Changed) > 0;
+        Ok(Run::conclude(&report, if is_drift { DRIFT } else { exit_code(ending) }))
+    }
+
+    /// Writes the report's files. One that cannot be written fails a run that was otherwise fine.
+    pub fn conclude(report: &Report, code: u8) -> u8 {
+        if !report.write_files() && code == 0 { BROKEN_PROJECT } else { code }
+    }
 }
 
 /// A play without hosts reaches none of its tasks.
@@ -137,30 +175,4 @@ fn sure_faults(plays: &[Arc<Play>], inventory: &Inventory, options: &Options) ->
     let faults =
         plays.iter().filter(|_| options.start_at.is_none()).map(|play| (play, engine::check_play(play, &options.tags)));
     faults.filter(|(play, faults)| !faults.is_empty() && has_hosts(play)).flat_map(|(_, faults)| faults).collect()
-}
-
-/// Runs the plays, and hands each event to `show` on this thread.
-fn execute(
-    plays: Vec<Arc<Play>>,
-    inventory: Inventory,
-    options: Options,
-    mut show: impl FnMut(Event),
-) -> Result<Ending> {
-    // Each host keeps a socket open, and the usual soft limit is 1,024.
-    _ = rlimit::increase_nofile_limit(u64::MAX);
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
-    let runtime = runtime.map_err(|error| format!("cannot start threads: {error}"))?;
-    let (events, mut received) = tokio::sync::mpsc::unbounded_channel();
-    let running = runtime.spawn(async move { engine::run(&plays, inventory, options, events).await });
-    while let Some(event) = received.blocking_recv() {
-        let is_last = matches!(event, Event::RunFinished { .. });
-        show(event);
-        if is_last {
-            break;
-        }
-    }
-    let ending = runtime.block_on(running);
-    // After Ctrl-C, a pause or a question may still be waiting.
-    runtime.shutdown_background();
-    ending.map_err(|error| format!("internal error: {error}"))?
 }

@@ -82,7 +82,11 @@ pub fn answers(view: &Viewpoint) -> Result<Vars> {
             .filter(|(key, _)| key.as_str() != Some("unsafe"));
         let prompt = Prompt::read(&Value::from_pairs(entry)).map_err(|error| error.at(node.place()))?;
         if !view.stage.fleet.options.extra_vars.0.contains_key(prompt.name.as_str()) {
-            answers.set(&prompt.name, prompt.ask().map_err(|error| error.at(node.place()))?);
+            let (memory, place) = (view.stage.fleet.options.answers.clone().unwrap_or_default(), node.place());
+            let known = memory.lock().get(place.to_string().as_str()).cloned();
+            let answer = known.map_or_else(|| prompt.ask().map_err(|error| error.at(place)), Ok)?;
+            memory.lock().insert(place.to_string().into(), answer.clone());
+            answers.set(&prompt.name, answer);
         }
     }
     Ok(answers)

@@ -17,12 +17,16 @@ pub enum Event {
     PlayStarted {
         name: String,
         hosts: Vec<Arc<str>>,
+        /// Under `serial` a play starts once for each batch. They count from 0.
+        batch: usize,
     },
     Task(Box<TaskReport>),
     /// The host has nothing more to do in this play.
     HostFinished(Arc<str>),
     PlayFinished,
     Warning(Error),
+    /// A pause begins once this is dropped, so that all before it can be shown first.
+    Pausing(tokio::sync::oneshot::Sender<()>),
     /// A line that a running command has printed.
     Output {
         host: Arc<str>,
@@ -78,4 +82,6 @@ pub struct ItemReport {
     pub shown: Option<Value>,
     /// The return values, under `-v`.
     pub result: Option<Value>,
+    /// Equal for equal diffs from equal states, also where they are hidden. It is never shown.
+    pub fingerprint: u64,
 }

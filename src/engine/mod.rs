@@ -56,6 +56,8 @@ pub struct Options {
     pub claim: Option<crate::remote::Claim>,
     /// Commands' output is reported as it comes.
     pub shows_output: bool,
+    /// What `vars_prompt` was told, by the question's place, where the same plays are run several times.
+    pub answers: Option<Arc<parking_lot::Mutex<crate::template::value::Fields>>>,
     /// Connection variables from flags and `ansible.cfg`. The project's own variables and keywords win over them.
     pub connection: Arc<crate::template::value::Fields>,
 }

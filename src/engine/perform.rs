@@ -189,6 +189,9 @@ impl Walker {
                     next(poll.carry_out(&self.stage.fleet.pool, &job.route).await?)
                 }
                 Plan::Wait(wait) => {
+                    let (pausing, all_is_shown) = tokio::sync::oneshot::channel();
+                    self.stage.fleet.tell(Event::Pausing(pausing));
+                    _ = all_is_shown.await;
                     self.station = None;
                     self.stage
                         .fleet

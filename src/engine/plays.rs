@@ -87,8 +87,8 @@ async fn run_play(fleet: &Arc<Fleet>, play: &Arc<Play>, var_files: &Arc<VarFiles
     let limit = play.keywords.get(Keyword::MaxFailPercentage).map(|node| scope.setting(node)).transpose()?.flatten();
     let max_fail_percentage =
         limit.map(|limit| f64::read(&limit.to_string().trim_end_matches('%').into())).transpose()?;
-    for hosts in batches(&view, fleet.still_running(&all_hosts))? {
-        fleet.tell(Event::PlayStarted { name: name.clone(), hosts: hosts.clone() });
+    for (batch, hosts) in batches(&view, fleet.still_running(&all_hosts))?.into_iter().enumerate() {
+        fleet.tell(Event::PlayStarted { name: name.clone(), hosts: hosts.clone(), batch });
         let mut stage = new_stage()?;
         (stage.answers, stage.all_hosts, stage.max_fail_percentage) =
             (answers.clone(), all_hosts.clone(), max_fail_percentage);

@@ -1,5 +1,6 @@
 //! What has become of one task on one host, until it is final and reported.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use super::event::{ItemReport, Position, Verdict};
@@ -113,6 +114,7 @@ impl Item {
         let (verdict, result) = (self.verdict(), verbose.then(|| Value::from_pairs(self.result())));
         let unknown = self.unknown_because().filter(|_| verdict == Verdict::Unknown).map(Error::new);
         let cause = self.outcome.failure.clone().or(unknown);
+        let fingerprint = BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.diffs);
         if no_log && verdict != Verdict::Unreachable {
             return ItemReport {
                 label: None,
@@ -121,9 +123,18 @@ impl Item {
                 cause: cause.map(|cause| self.hide_values_in(&cause)),
                 shown: None,
                 result: None,
+                fingerprint,
             };
         }
-        ItemReport { label: self.turn.label, verdict, diffs: self.diffs, cause, shown: self.outcome.shown, result }
+        ItemReport {
+            label: self.turn.label,
+            verdict,
+            diffs: self.diffs,
+            cause,
+            shown: self.outcome.shown,
+            result,
+            fingerprint,
+        }
     }
 }
 

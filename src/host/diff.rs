@@ -1,12 +1,15 @@
 //! A change as a person reads it, in the resource's own terms.
 
 use std::fmt::Display;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Diff {
     /// The path, chain or entry that changes.
     pub subject: String,
     pub lines: Vec<DiffLine>,
+    /// A digest of the state before, where the lines do not tell it. It is never shown.
+    pub basis: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -20,7 +23,11 @@ pub enum DiffLine {
 
 impl Diff {
     pub fn new(subject: impl Display) -> Diff {
-        Diff { subject: subject.to_string(), lines: Vec::new() }
+        Diff { subject: subject.to_string(), lines: Vec::new(), basis: 0 }
+    }
+
+    pub fn starting_from(self, state: impl Hash) -> Diff {
+        Diff { basis: BuildHasherDefault::<DefaultHasher>::new().hash_one(state), ..self }
     }
 
     pub fn note(mut self, note: impl Display) -> Diff {

@@ -2,7 +2,7 @@
 
 mod ini;
 mod patterns;
-mod ranges;
+pub mod ranges;
 mod script;
 mod var_files;
 mod yaml;

@@ -2,6 +2,8 @@
 
 use std::io::Write;
 
+use serde_json::Value as Json;
+
 use super::problem::describe;
 use crate::error::Error;
 
@@ -35,4 +37,23 @@ pub fn print_text(text: &str) {
 
 pub fn print_error(error: &Error) {
     _ = writeln!(std::io::stderr().lock(), "{}", describe("error", error));
+}
+
+/// Leaves the line open for the answer.
+pub fn print_question(question: &str) {
+    _ = write!(std::io::stderr().lock(), "{}", clean(question));
+}
+
+pub fn print_warning(warning: &Error) {
+    _ = writeln!(std::io::stderr().lock(), "{}", describe("warning", warning));
+}
+
+/// Cleans each text before JSON's escapes can disguise a secret in it.
+pub fn clean_json(value: Json) -> Json {
+    match value {
+        Json::String(text) => clean(&text).into(),
+        Json::Array(items) => items.into_iter().map(clean_json).collect(),
+        Json::Object(fields) => fields.into_iter().map(|(name, inner)| (name, clean_json(inner))).collect(),
+        other => other,
+    }
 }

@@ -1,9 +1,20 @@
 //! Turns the engine's events into output. Nothing else prints, and all text passes one gate that masks and escapes it.
 
+mod files;
+mod findings;
+mod fold;
 mod gate;
+mod json;
+mod layout;
 mod problem;
+mod progress;
 mod recap;
+mod run;
 mod terminal;
 
-pub use gate::{print_error, print_text};
-pub use terminal::Terminal;
+pub use files::{Destination, ReportFile};
+pub use fold::fold;
+pub use gate::{print_error, print_question, print_text};
+pub use progress::Progress;
+pub use recap::{Recap, Standing};
+pub use run::{Format, Report, Settings};

@@ -5,6 +5,7 @@ pub mod lab;
 
 mod batching;
 mod certificates;
+mod confirm;
 mod errors;
 mod escalation;
 mod examples;
@@ -20,6 +21,7 @@ mod ldap_directives;
 mod logins;
 mod oracle;
 mod packages;
+mod reports;
 mod together;
 mod transfers;
 mod ufw;

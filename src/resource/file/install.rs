@@ -83,8 +83,8 @@ pub fn write(
         (_, Some(bytes)) if !is_streamed(new) => Script::printing(bytes),
         _ => sh!("cat"),
     };
+    let diff = Diff::new(target.path.display()).starting_from(before.as_ref().map(|body| &body.checksum));
     let inode = install(host, target, before, Content { body: new.clone(), source, is_edit: old.is_some() }, options)?;
-    let diff = Diff::new(target.path.display());
     host.show(match shown {
         Some((old, new)) => text_diff(diff, &old, &new, host.shows_text()),
         None if is_file => diff.note("the content differs"),

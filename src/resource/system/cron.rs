@@ -218,6 +218,7 @@ impl Cron {
                 command
             ));
             let diff = Diff::new(self.user.as_ref().map_or("crontab".into(), |user| format!("crontab of {user}")));
+            let diff = diff.starting_from(&old);
             host.show(match host.shows_text() {
                 true => diff.compare(&old, &new, 1),
                 false => diff.note(format!("{} -> {}", self.name, self.state)),
