@@ -136,3 +136,17 @@
           - "getent_group == {'root': ['x', '0', '']}"
           - ansible_facts.getent_passwd.nonesuch is none
           - getent_services.ssh == ['22/tcp']
+
+- name: pam-rules
+  setup: |
+    printf '%s\n' '# kept' 'auth  [success=1   default=ignore] pam_unix.so nullok try=1' '@include common-account' \
+      'session optional pam_motd.so a' 'session optional pam_motd.so b # twice' 'session required pam_env.so' >/etc/pam.d/app
+  tasks: |
+    - pamd: {name: app, type: session, control: optional, module_path: pam_motd.so, state: absent}
+    - pamd: {name: app, type: session, control: required, module_path: pam_env.so, new_control: optional, module_arguments: a b}
+    - pamd: {name: app, type: auth, control: &unix "[success=1 default=ignore]", module_path: pam_unix.so, module_arguments: try=2, state: args_present}
+    - pamd: {name: app, type: auth, control: *unix, module_path: pam_unix.so, module_arguments: nullok, state: args_absent}
+    - pamd: {name: app, type: auth, control: *unix, module_path: pam_unix.so, state: before, new_type: auth, new_control: required, new_module_path: pam_faillock.so}
+  check: |
+    tr -s ' ' </etc/pam.d/app | diff - <(printf '%s\n' '# kept' 'auth required pam_faillock.so' \
+      'auth [success=1 default=ignore] pam_unix.so try=2' '@include common-account' 'session optional pam_env.so a b')

@@ -5,6 +5,7 @@ mod getent;
 mod group;
 mod known_hosts;
 mod pam_limits;
+mod pamd;
 mod password;
 mod records;
 mod ssh_key;
@@ -19,6 +20,7 @@ pub const MODULES: &[Definition] = &[
     Definition::of::<group::Group>(),
     Definition::of::<known_hosts::KnownHosts>(),
     Definition::of::<pam_limits::PamLimits>(),
+    Definition::of::<pamd::Pamd>(),
     Definition::of::<sudoers::Sudoers>(),
     Definition::of::<user::User>(),
 ];

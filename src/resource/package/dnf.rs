@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::query::{Query, after_writes};
+use super::query::after_writes;
 use super::request::fits;
 use super::transaction::{Versions, check_name, judge, run, show, switches};
 use crate::error::Result;
 use crate::host::{Fact, Host, Outcome, Plan, Planned, Planner, Probe, Stop, planner};
 use crate::remote::Script;
 use crate::resource::system::command::exports;
+use crate::resource::system::query::Query;
 use crate::resource::{Controller, Module};
 use crate::template::Value;
 use crate::{bail, fields, sh};
@@ -265,7 +266,7 @@ impl Dnf {
             }
             let mut after = (*before).clone();
             for command in &commands {
-                let output = host.get(&Query(sh!("{}\n_dnf --assumeno {}", program, command)))?;
+                let output = host.get(&Query::<false>(sh!("{}\n_dnf --assumeno {}", program, command)))?;
                 let text = output.stdout.to_str_lossy();
                 if output.status != 0 && !text.contains("Transaction Summary") {
                     return Err(Stop::Missing(output.complaint()));
@@ -346,7 +347,7 @@ fn list(host: &mut Host<'_>, program: &Script, what: &str) -> Planned<Plan> {
         name => sh!("{} && {}", query("installed", sh!("--installed {}", name)), query("available", sh!("{}", name))),
     };
     after_writes(host)?;
-    let output = host.get(&Query(sh!("{}\n{}", program, script)))?;
+    let output = host.get(&Query::<false>(sh!("{}\n{}", program, script)))?;
     let describe = |line: &str| {
         let words: Vec<_> = line.split_whitespace().collect();
         if matches!(what, "repos" | "repositories") {

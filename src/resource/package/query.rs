@@ -1,35 +1,14 @@
 //! Reads that only one task needs: a simulation, a download, the files of a folder.
 
-use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::host::{Fact, Host, Planned, Probe, Stop};
-use crate::remote::{Output, Script};
+use crate::host::{Host, Planned, Stop};
+use crate::remote::Script;
 use crate::resource::file::{Attributes, Body, Entry, Follow, Kind, Located, Mode, WriteOptions};
 use crate::resource::file::{locate, make_folders, members, read, want_text, write};
+use crate::resource::system::query::Query;
 use crate::sh;
-
-/// The output of a script that changes nothing. It may be slow or use the network, so it is never read ahead.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Query(pub Script);
-
-/// The script may hold a password.
-impl fmt::Debug for Query {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a query")
-    }
-}
-
-impl Fact for Query {
-    type State = Arc<Output>;
-    const READ_AHEAD: bool = false;
-
-    fn probes(queries: &[Query]) -> Vec<Probe<Query>> {
-        let probe = |query: &Query| Probe::single(query, sh!("({}\n)", query.0), |_, output| Ok(Arc::new(output)));
-        queries.iter().map(probe).collect()
-    }
-}
 
 /// Has queued writes take place before a tool is asked, since they may be its settings. Check mode asks all the same.
 pub fn after_writes(host: &Host<'_>) -> Planned<()> {
@@ -52,7 +31,7 @@ pub fn download(host: &mut Host<'_>, exports: &Script, url: &str, validates: boo
     let file = sh!(r#""$_folder/file""#);
     let script = [exports.clone(), scratch_folder(), download_to(url, validates, &file), sh!("cat {}", file)];
     after_writes(host)?;
-    let output = host.get(&Query(script.into_iter().collect()))?;
+    let output = host.get(&Query::<false>(script.into_iter().collect()))?;
     // An earlier task may bring the CA certificates or the server.
     Ok(output.success().map_err(|error| Stop::Missing(error.within("the download failed")))?.to_vec())
 }

@@ -7,22 +7,14 @@ use bstr::ByteSlice;
 
 use crate::host::{Fact, Host, Planned, Probe, Stop};
 use crate::remote::{Output, Script};
+use crate::sh;
 
 /// The status of a command that the shell cannot find.
 const NOT_FOUND: i32 = 127;
 
-/// With `AHEAD` false it is run only once its task has been reached.
+/// With `AHEAD` false it may be slow or use the network: it runs in a subshell, once its task has been reached.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Query<const AHEAD: bool = true>(pub Script);
-
-#[derive(Clone)]
-pub struct Printed(Arc<Output>);
-
-impl PartialEq for Printed {
-    fn eq(&self, other: &Printed) -> bool {
-        (self.0.status, &self.0.stdout) == (other.0.status, &other.0.stdout)
-    }
-}
 
 /// A script may hold secrets.
 impl<const AHEAD: bool> fmt::Debug for Query<AHEAD> {
@@ -32,11 +24,12 @@ impl<const AHEAD: bool> fmt::Debug for Query<AHEAD> {
 }
 
 impl<const AHEAD: bool> Fact for Query<AHEAD> {
-    type State = Printed;
+    type State = Arc<Output>;
     const READ_AHEAD: bool = AHEAD;
 
     fn probes(queries: &[Self]) -> Vec<Probe<Self>> {
-        let probe = |query: &Self| Probe::single(query, query.0.clone(), |_, output| Ok(Printed(output.into())));
+        let script = |query: &Self| if AHEAD { query.0.clone() } else { sh!("({}\n)", query.0) };
+        let probe = |query: &Self| Probe::single(query, script(query), |_, output| Ok(output.into()));
         queries.iter().map(probe).collect()
     }
 }
@@ -44,7 +37,7 @@ impl<const AHEAD: bool> Fact for Query<AHEAD> {
 impl<const AHEAD: bool> Query<AHEAD> {
     /// A program that is not there is one that an earlier task may bring.
     pub fn output(&self, host: &mut Host<'_>) -> Planned<Arc<Output>> {
-        let Printed(output) = host.get(self)?;
+        let output = host.get(self)?;
         if output.status == NOT_FOUND { Err(Stop::Missing(output.complaint())) } else { Ok(output) }
     }
 

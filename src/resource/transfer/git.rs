@@ -209,7 +209,7 @@ impl Task {
             host.settled("the checkout")?;
         }
         let reading = Checkout::reading(&git.remote.0, &git.version.0, git.bare);
-        let printed = Query::<false>(sh!("({}\ncd {} || exit\n{})", self.prelude, dest.path, reading)).text(host)?;
+        let printed = Query::<false>(sh!("{}\ncd {} || exit\n{}", self.prelude, dest.path, reading)).text(host)?;
         Ok(Some(Checkout::parse(&printed, git.track_submodules)))
     }
 
@@ -222,7 +222,7 @@ impl Task {
         if !host.is_check() {
             host.settled("the remote")?;
         }
-        let listing = Query::<false>(sh!("({}\n{})", self.prelude, Target::listing(&repo.0, version))).text(host);
+        let listing = Query::<false>(sh!("{}\n{}", self.prelude, Target::listing(&repo.0, version))).text(host);
         let listing = listing.map_err(|stop| match stop {
             // An earlier task may bring the key that it takes.
             crate::host::Stop::Failed(error) => crate::host::Stop::Missing(error.within(repo)),

@@ -10,9 +10,10 @@ use crate::host::{Diff, Host, Outcome, Plan, Planned, Stop};
 use crate::remote::{Output, Script};
 use crate::resource::package::apt_lists::{Candidate, Freshness};
 use crate::resource::package::dpkg::{Database, Dpkg, control_field};
-use crate::resource::package::query::{Query, after_writes};
+use crate::resource::package::query::after_writes;
 use crate::resource::package::request::{Bound, Request};
 use crate::resource::package::transaction::{judge, printed, run, show};
+use crate::resource::system::query::Query;
 use crate::template::value::Fields;
 use crate::{fields, sh};
 
@@ -90,7 +91,7 @@ impl Task {
             (_, true) => sh!("apt-get --simulate autoclean"),
             _ => return Ok(0),
         };
-        Ok(host.get(&Query(script))?.success()?.lines().filter(|line| line.starts_with(b"Del ")).count())
+        Ok(host.get(&Query::<false>(script))?.success()?.lines().filter(|line| line.starts_with(b"Del ")).count())
     }
 
     fn candidate(&self, name: &str) -> Candidate {
@@ -166,7 +167,7 @@ impl Task {
 
     fn file_work(&self, host: &mut Host<'_>, database: &Database) -> Planned<Work> {
         after_writes(host)?;
-        let output = host.get(&Query(sh!("{}\ndpkg-deb --field \"$_deb\"", self.preamble())))?;
+        let output = host.get(&Query::<false>(sh!("{}\ndpkg-deb --field \"$_deb\"", self.preamble())))?;
         let control = match output.success() {
             Ok(control) => control.to_str_lossy(),
             Err(error) if host.is_check() && host.settled("the file").is_err() => {
@@ -238,7 +239,7 @@ impl Task {
     }
 
     fn simulate(&self, host: &mut Host<'_>, command: &Script, lists: Lists) -> Planned<Arc<Output>> {
-        let output = host.get(&Query(self.simulation(command)))?;
+        let output = host.get(&Query::<false>(self.simulation(command)))?;
         match output.success() {
             Ok(_) => Ok(output),
             Err(error) if lists == Lists::Due => Err(Stop::Unknown(format!("{}, but {NOT_REFRESHED}", error.message))),
