@@ -80,11 +80,23 @@ impl Viewpoint {
         self.stack(&self.stage.play.keywords, "files")
     }
 
+    /// What the route falls back on, so that conditions, loops and includes can read it before there is a route.
+    fn connection_defaults(&self, keywords: &Keywords) -> Vars {
+        let (mut vars, name) = (Vars::default(), "ansible_connection");
+        match (keywords.get(crate::playbook::Keyword::Connection), self.stage.fleet.options.connection.get(name)) {
+            (Some(written), _) if written.is_dynamic() => {}
+            (Some(written), _) => vars.set(name, written.literal()),
+            (None, flag) => vars.set(name, flag.cloned().unwrap_or("ssh".into())),
+        }
+        self.host.iter().for_each(|host| vars.set("ansible_host", &host.name));
+        vars
+    }
+
     fn stack(&self, keywords: &Keywords, folder: &'static str) -> Scope {
         let play = &self.stage.play;
         let roles = || self.exported.iter().chain(&keywords.roles);
-        let mut layers: Vec<_> =
-            erased([&self.stage.role_defaults].into_iter().chain(roles().flat_map(|role| &role.defaults))).collect();
+        let lowest = [&Arc::new(self.connection_defaults(keywords)), &self.stage.role_defaults];
+        let mut layers: Vec<_> = erased(lowest.into_iter().chain(roles().flat_map(|role| &role.defaults))).collect();
         layers.extend(self.host_layers(true));
         layers.extend(erased(
             play.vars.iter().chain([&self.stage.answers]).chain(self.files.iter()).chain([&self.stage.role_vars]),

@@ -798,3 +798,20 @@
     cmp /etc/skel/.profile /home/app/.profile
     test "$(stat -c %U:%G /home/app/.apprc /srv/data | xargs)" = 'app:app app:app'
     getfacl -p /srv | grep -qx user:app:r-x
+
+- name: conditions-see-the-connection
+  why: Roles test ansible_connection in `when`, where the inventory has not set it.
+  files:
+    more.yaml: |
+      - copy: {dest: /srv/included, content: "{{ item }}"}
+        loop: ["{{ ansible_connection }}"]
+  tasks: |
+    - fail:
+      when: ansible_connection == 'chroot'
+    - fail:
+      connection: local
+      when: ansible_connection != 'local'
+    - include_tasks: more.yaml
+      when: ansible_connection == 'ssh'
+  check: |
+    test "$(cat /srv/included)" = ssh
