@@ -1,0 +1,5 @@
+- hosts: all
+  become: true
+  roles: [geerlingguy.postgresql]
+  vars:
+    postgresql_locales: [en_US.UTF-8]
