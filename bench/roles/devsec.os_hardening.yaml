@@ -1,3 +1,0 @@
-- hosts: all
-  become: true
-  roles: [devsec.os_hardening]
