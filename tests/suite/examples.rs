@@ -23,11 +23,11 @@ fn the_quick_start_needs_no_root_and_settles() {
 }
 
 #[test]
-fn the_site_converges_ten_hosts() {
+fn firewall_acl_certificate_and_ldap_converge_on_ten_hosts() {
     let fleet = Fleet::up(10);
     (1..=10).for_each(|host| _ = fleet.on(host, "start_slapd"));
     let run = |flags: &[&str]| {
-        fleet.push(&[&["-i", "hosts.ini", &format!("{REPOSITORY}/playbooks/site.yaml")], flags].concat()).exits(0)
+        fleet.push(&[&["-i", "hosts.ini", &format!("{REPOSITORY}/playbooks/four-kinds.yaml")], flags].concat()).exits(0)
     };
     run(&["--check"]).says("unknown: [h7] Issue the site's certificate");
     let (first, second) = (run(&[]), run(&[]));

@@ -1,0 +1,2 @@
+- name: Restart slapd
+  service: {name: slapd, state: restarted}

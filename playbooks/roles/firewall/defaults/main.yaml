@@ -1,0 +1,2 @@
+# The TCP ports that are open beside SSH.
+firewall_ports: []
