@@ -43,8 +43,18 @@ impl Model {
         mode: Mode,
         plan: impl FnOnce(&mut Host<'_>) -> Planned<T>,
     ) -> Planned<(T, Effects)> {
-        let mut host = Host { model: self, predictions: predictions.clone(), mode, effects: Effects::default() };
-        match plan(&mut host) {
+        let mut host = Host {
+            model: self,
+            predictions: predictions.clone(),
+            mode,
+            effects: Effects::default(),
+            met_failed_read: false,
+        };
+        let planned = plan(&mut host).map_err(|stop| match stop {
+            Stop::Failed(error) if host.met_failed_read && predictions.uncertain => Stop::Missing(error),
+            stop => stop,
+        });
+        match planned {
             Ok(plan) => {
                 host.predictions.uncertain |= mode.check && host.effects.reach_unknown;
                 *predictions = host.predictions;

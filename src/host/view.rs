@@ -13,6 +13,8 @@ pub struct Host<'a> {
     pub(super) predictions: Predictions,
     pub(super) mode: Mode,
     pub(super) effects: Effects,
+    /// The planner has met a read that failed, as it does where a tool or a server is not installed.
+    pub(super) met_failed_read: bool,
 }
 
 /// What one plan does.
@@ -79,7 +81,10 @@ impl Host<'_> {
     pub fn found<F: Fact>(&mut self, fact: &F) -> Planned<F::State> {
         match self.model.found.get(&Key::new(fact.clone())) {
             Some(Ok(state)) => Ok(typed::<F>(state).clone()),
-            Some(Err(error)) => Err(Stop::Failed(error.clone())),
+            Some(Err(error)) => {
+                self.met_failed_read = true;
+                Err(Stop::Failed(error.clone()))
+            }
             None => {
                 self.want(fact);
                 Err(Stop::Need)

@@ -108,6 +108,13 @@
     - lineinfile: {path: /etc/app.conf, line: tuned}
   check: grep -x tuned /etc/app.conf
 
+- name: a-tool-that-a-package-brings-is-unknown-in-check-mode
+  setup: mv /usr/sbin/iptables-save /srv; POSTINST='mv /srv/iptables-save /usr/sbin' deb app 1; publish
+  tasks: |
+    - apt: {name: app}
+    - iptables: {chain: INPUT, protocol: tcp, destination_port: 81, jump: ACCEPT}
+  check: iptables -C INPUT -p tcp --dport 81 -j ACCEPT
+
 - name: key-source-and-package
   suites: [bookworm, trixie]
   setup: deb app 1; sign

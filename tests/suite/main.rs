@@ -25,4 +25,5 @@ mod reports;
 mod together;
 mod transfers;
 mod ufw;
+mod vagrant;
 mod vault;
