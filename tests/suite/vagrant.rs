@@ -124,7 +124,7 @@ fn check_mode_on_fresh_machines(machines: &Machines) {
 fn damage_is_found_and_mended(machines: &Machines) {
     machines.on(WEB[0], "iptables -I INPUT -p tcp --dport 80 -j ACCEPT; setfacl -Rb /srv/site");
     machines.on(WEB[1], "systemctl disable --now nginx; rm /etc/nginx/site.crt");
-    machines.on(LDAP, "rm /etc/rc[2-5].d/S*slapd");
+    machines.on(LDAP, "systemctl disable slapd");
     assert!(is_open(WEB[0], 80));
     machines.fetch_page(WEB[0]).exits(22);
     let found = machines.site(&["--check"]).exits(0).says("--dport 80");
