@@ -1,8 +1,10 @@
 //! The command line.
 
+mod certs;
 mod confirm;
 mod connection;
 mod execution;
+mod import;
 mod inventory;
 mod listing;
 mod passwords;
@@ -42,6 +44,10 @@ struct CommandLine {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Print a playbook for a host's firewall, ACLs, certificate or LDAP entries as they are now
+    Import(import::ImportFlags),
+    /// List the certificates that playbooks manage, by the days that they have left
+    Certs(certs::CertsFlags),
     /// Show the inventory's hosts, groups and variables
     Inventory(inventory::InventoryFlags),
     /// Encrypt, decrypt and edit Ansible Vault files
@@ -52,6 +58,8 @@ fn run(command_line: CommandLine) -> Result<u8> {
     Config::load()?;
     match command_line.command {
         None => playbook::run(command_line.playbook),
+        Some(Command::Import(flags)) => import::run(&flags),
+        Some(Command::Certs(flags)) => certs::run(&flags),
         Some(Command::Inventory(flags)) => inventory::run(&flags).map(|()| 0),
         Some(Command::Vault(command)) => vault::run(&command).map(|()| 0),
     }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::error::Error;
-use crate::host::Diff;
+use crate::host::{Diff, Expiry};
 use crate::source::Place;
 use crate::template::Value;
 
@@ -31,6 +31,11 @@ pub enum Event {
     Output {
         host: Arc<str>,
         line: String,
+    },
+    /// A task has looked at a certificate that it manages on this host.
+    Certificate {
+        host: Arc<str>,
+        expiry: Expiry,
     },
     /// An earlier run notified this handler and never ran it.
     Owed {

@@ -162,6 +162,9 @@ impl Walker {
                 .warnings
                 .drain(..)
                 .for_each(|warning| self.stage.fleet.tell(Event::Warning(Error::new(warning).within(&self.host))));
+            for expiry in effects.expiries.drain(..) {
+                self.stage.fleet.tell(Event::Certificate { host: job.route.host.clone(), expiry });
+            }
             let diffs = std::mem::take(&mut effects.diffs);
             let reach_unknown = effects.reach_unknown || matches!(plan, Plan::Run(..) | Plan::Poll(..) | Plan::Wait(_));
             // Many hosts may edit one file on their delegate, so each plans again once it has the delegate to itself.

@@ -5,6 +5,7 @@
 
 mod batch;
 mod diff;
+mod expiry;
 mod fact;
 mod key;
 mod model;
@@ -13,6 +14,7 @@ mod view;
 
 pub use batch::{Batch, Fate};
 pub use diff::{Diff, DiffLine};
+pub use expiry::{Expiry, Validity};
 pub use fact::{Change, Difference, Fact, Probe};
 pub use key::{AnyState, Findings};
 pub use model::{Mode, Model, Predictions, Reading};

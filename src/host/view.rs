@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use super::key::{AnyChange, Key, typed};
-use super::{Diff, Fact, Inquiry, Mode, Model, Planned, Predictions, Question, Site, Stop};
+use super::{Diff, Expiry, Fact, Inquiry, Mode, Model, Planned, Predictions, Question, Site, Stop};
 use crate::remote::{Operation, Script};
 use crate::source::Place;
 
@@ -26,6 +26,7 @@ pub struct Effects {
     pub(super) relies_on: BTreeSet<Key>,
     pub diffs: Vec<Diff>,
     pub warnings: Vec<String>,
+    pub expiries: Vec<Expiry>,
     pub reach_unknown: bool,
 }
 
@@ -168,6 +169,10 @@ impl Host<'_> {
 
     pub fn show(&mut self, diff: Diff) {
         self.effects.diffs.extend((!diff.lines.is_empty()).then_some(diff));
+    }
+
+    pub fn note_expiry(&mut self, expiry: Expiry) {
+        self.effects.expiries.push(expiry);
     }
 
     pub fn warn(&mut self, warning: impl Into<String>) {

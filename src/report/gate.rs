@@ -31,21 +31,25 @@ pub fn write_out(text: &str) {
     _ = std::io::stdout().lock().write_all(text.as_bytes());
 }
 
+pub fn write_err(text: &str) {
+    _ = std::io::stderr().lock().write_all(text.as_bytes());
+}
+
 pub fn print_text(text: &str) {
     write_out(&clean(text));
 }
 
 pub fn print_error(error: &Error) {
-    _ = writeln!(std::io::stderr().lock(), "{}", describe("error", error));
+    write_err(&(describe("error", error) + "\n"));
 }
 
 /// Leaves the line open for the answer.
 pub fn print_question(question: &str) {
-    _ = write!(std::io::stderr().lock(), "{}", clean(question));
+    write_err(&clean(question));
 }
 
 pub fn print_warning(warning: &Error) {
-    _ = writeln!(std::io::stderr().lock(), "{}", describe("warning", warning));
+    write_err(&(describe("warning", warning) + "\n"));
 }
 
 /// Cleans each text before JSON's escapes can disguise a secret in it.

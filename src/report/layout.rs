@@ -59,6 +59,8 @@ pub struct Layout {
 }
 
 impl Layout {
+    pub const PLAIN: Layout = Layout { is_terminal: false, has_colour: false, width: None };
+
     pub fn of_standard_output() -> Layout {
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
         let equals = |name, text: &str| std::env::var_os(name).is_some_and(|value| value == text);

@@ -1,5 +1,6 @@
 //! Turns the engine's events into output. Nothing else prints, and all text passes one gate that masks and escapes it.
 
+mod certificates;
 mod files;
 mod findings;
 mod fold;
@@ -12,9 +13,10 @@ mod recap;
 mod run;
 mod terminal;
 
+pub use certificates::Certificates;
 pub use files::{Destination, ReportFile};
 pub use fold::fold;
-pub use gate::{print_error, print_question, print_text};
+pub use gate::{clean, clean_line, print_error, print_question, print_text, print_warning};
 pub use progress::Progress;
 pub use recap::{Recap, Standing};
 pub use run::{Format, Report, Settings};

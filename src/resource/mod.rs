@@ -9,6 +9,7 @@ pub mod control;
 pub mod facts;
 pub mod file;
 pub mod firewall;
+pub mod import;
 pub mod ldap;
 mod module;
 pub mod package;

@@ -89,7 +89,9 @@ pub fn find(name: &str) -> Option<&'static Definition> {
         let named = |module: &'static Definition| {
             module.short_names().chain(module.names.iter().copied()).map(move |name| (name, module))
         };
-        definitions().flat_map(named).collect()
+        // It is for `push import` alone, so it has no short name and no page in the reference.
+        static IMPORT: Definition = Definition::of::<super::import::Import>();
+        definitions().flat_map(named).chain([(IMPORT.names[0], &IMPORT)]).collect()
     });
     // Modules that have moved into collections are still found under these.
     let short = ["ansible.builtin.", "ansible.legacy."].iter().find_map(|prefix| name.strip_prefix(prefix));

@@ -29,7 +29,7 @@ fn firewall_acl_certificate_and_ldap_converge_on_ten_hosts() {
     let run = |flags: &[&str]| {
         fleet.push(&[&["-i", "hosts.ini", &format!("{REPOSITORY}/playbooks/four-kinds.yaml")], flags].concat()).exits(0)
     };
-    run(&["--check"]).says("unknown: [h7] Issue the site's certificate");
+    run(&["--check"]).says("unknown: [h[1:10]] Issue the site's certificate");
     let (first, second) = (run(&[]), run(&[]));
     let authority = fleet.on(1, "cat /srv/tls/ca.crt");
     for host in 2..=10 {

@@ -13,6 +13,7 @@ mod faults;
 mod files;
 mod firewall;
 mod firewall_spellings;
+mod import;
 mod inventory;
 mod language;
 mod layers;

@@ -4,6 +4,7 @@ mod boot;
 mod chain;
 mod commit;
 mod edit;
+mod import;
 mod modules;
 mod reach;
 mod rule;
@@ -13,6 +14,7 @@ mod table;
 mod ufw;
 mod wanted;
 
+pub use import::import;
 pub use modules::MODULES;
 pub use rule::Rule;
 pub use rules_file::RulesFile;

@@ -45,6 +45,7 @@ parameters! {
 
 #[derive(Clone)]
 pub struct Uri {
+    pub text: String,
     address: Address,
     is_tls: bool,
 }
@@ -60,7 +61,7 @@ parameter!(Uri, Text, |value| {
             .ok_or_else(|| format!("'{place}' is not one name and port"))?,
         _ => bail!("must start with ldapi://, ldap:// or ldaps://"),
     };
-    Ok(Uri { address, is_tls })
+    Ok(Uri { address, is_tls, text })
 });
 
 fn tcp_address(place: &str, usual_port: u16) -> Option<Address> {

@@ -5,6 +5,7 @@ mod connection;
 pub mod dn;
 mod facts;
 mod foresight;
+mod import;
 pub mod item;
 pub mod ldif;
 mod list;
@@ -18,6 +19,9 @@ mod record;
 mod schema;
 mod search;
 mod writes;
+
+pub use connection::Connection;
+pub use import::import;
 
 use super::Definition;
 

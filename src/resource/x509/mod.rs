@@ -6,6 +6,7 @@ mod container;
 mod der;
 mod document;
 mod extension;
+mod import;
 mod issue;
 mod keys;
 mod moment;
@@ -14,6 +15,8 @@ mod openssl;
 pub mod pem;
 mod public_key;
 mod store;
+
+pub use import::import;
 
 use super::Definition;
 

@@ -122,6 +122,16 @@ impl Slot {
         self.file.inode.is_some()
     }
 
+    /// Tells `push certs` what the file holds before the task.
+    pub fn note_expiry(&self, host: &mut Host<'_>, leaf: Option<&super::document::Certificate>) {
+        let found = leaf.map(|leaf| crate::host::Validity {
+            subject: leaf.claims.subject.to_string(),
+            issuer: leaf.issuer.to_string(),
+            not_after: leaf.not_after,
+        });
+        host.note_expiry(crate::host::Expiry { path: self.file.path.clone(), found });
+    }
+
     pub fn say(&self, host: &mut Host<'_>, note: impl std::fmt::Display) {
         host.show(Diff::new(self.file.path.display()).note(note));
     }

@@ -22,7 +22,7 @@ use crate::template::value::is_mapping;
 use crate::{bail, fields};
 
 /// With the set's name, this is the comment that marks a rule as the set's. Hosts keep it, so it must never change.
-const TAG_PREFIX: &str = "push:";
+pub const TAG_PREFIX: &str = "push:";
 
 choices! {
     pub enum Position { Last = "last", First = "first" }

@@ -3,6 +3,8 @@ mod firewall;
 mod iptables;
 mod iptables_state;
 
+pub use firewall::TAG_PREFIX;
+
 use super::Family;
 use crate::resource::Definition;
 

@@ -74,6 +74,7 @@ impl Task {
         let public = self.public_key(host, &found, key.as_ref())?;
         let mut order = self.order(host, public, key.as_ref())?;
         let leaf = found.holding.leaf(&order.claims.key);
+        found.target.note_expiry(host, leaf);
         let reason = match (stage, leaf) {
             (Stage::KeyMade(reason) | Stage::KeyStaged(reason), _) => reason.clone(),
             (_, None) if found.target.exists() => "it holds no certificate that can be read".into(),

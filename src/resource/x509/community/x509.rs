@@ -184,7 +184,9 @@ impl Task {
         let ca = self.ca.as_ref().map(|ca| about("the CA", ca.load(host, Certificate::first_in))).transpose()?;
         let order = Order { claims: self.claims(host)?, terms: &self.terms, signer: self.signer.clone(), ca };
         let old = store::read_if_there(host, &slot.file)?;
-        let reason = match old.as_deref().map(Certificate::first_in) {
+        let found = old.as_deref().map(Certificate::first_in);
+        slot.note_expiry(host, found.as_ref().and_then(|leaf| leaf.as_ref().ok()));
+        let reason = match found {
             None => "it is missing".into(),
             Some(_) if self.managed.force => "`force` is set".into(),
             Some(Err(error)) => error.message,
