@@ -9,9 +9,10 @@ use crate::error::Result;
 use crate::fields;
 use crate::host::{Host, Planned};
 use crate::resource::file::permissions::Permissions;
-use crate::resource::file::{Coverage, Follow, Tree, locate};
+use crate::resource::file::{Coverage, Follow, Inode, Tree, locate};
 use crate::resource::import::{Imported, literal};
 use crate::template::Value;
+use crate::template::value::Fields;
 
 fn has_acl(permissions: &Permissions) -> bool {
     permissions.access.len() > 3 || !permissions.default.is_empty()
@@ -27,10 +28,16 @@ fn entries(host: &mut Host<'_>, path: &Path, permissions: &Permissions) -> Plann
     Ok(lines.iter().map(|line| literal(&line.replace(r"\040", " ").replace(r"\\", r"\"))).collect())
 }
 
+fn folder(path: Value, inode: &Inode) -> Fields {
+    let [owner, group] = inode.names().map(|name| literal(&name));
+    fields! {"path" => path, "state" => "directory", "owner" => owner, "group" => group, "mode" => inode.octal_mode()}
+}
+
 pub fn import(host: &mut Host<'_>, path: &Path) -> Planned<Imported> {
     let top = locate(host, path, Follow::Yes)?;
     let (inode, mut imported) = (top.existing()?, Imported::default());
-    let (mut alike, mut folders, mut has_files) = (IndexMap::<Permissions, Vec<PathBuf>>::new(), Vec::new(), false);
+    let (mut alike, mut has_files) = (IndexMap::<Permissions, Vec<PathBuf>>::new(), false);
+    let mut folders = IndexMap::<_, Vec<PathBuf>>::new();
     if inode.is_folder() {
         let census = host.get(&Tree(top.path.clone(), Coverage::Acls))?;
         let mut members: Vec<_> = census.members().map(|(name, class)| (name, &census.classes[class])).collect();
@@ -38,22 +45,22 @@ pub fn import(host: &mut Host<'_>, path: &Path) -> Planned<Imported> {
         for (name, member) in members.into_iter().filter(|(_, member)| has_acl(&member.permissions)) {
             let permissions = Permissions { special: 0, ..member.permissions.clone() };
             alike.entry(permissions).or_default().push(top.path.join(name));
-            folders.extend(member.is_folder().then(|| top.path.join(name)));
-            has_files |= !member.is_folder();
+            match member.is_folder() {
+                true => folders
+                    .entry((member.permissions.mode(), member.uid, member.gid))
+                    .or_default()
+                    .push(top.path.join(name)),
+                false => has_files = true,
+            }
         }
-        let [owner, group] = inode.names().map(|name| literal(&name));
-        let mut folder = fields! {"path" => path_text(&top.path)?, "state" => "directory", "owner" => owner};
-        folder.extend(fields! {"group" => group, "mode" => inode.octal_mode()});
-        imported.task(&format!("Folder {}", top.path.display()), "file", folder);
+        imported.task(&format!("Folder {}", top.path.display()), "file", folder(path_text(&top.path)?, inode));
     }
     let listed = |paths: &[PathBuf]| paths.iter().map(|path| path_text(path)).collect::<Result<Value>>();
-    if !folders.is_empty() {
-        imported.task(
-            "Folders under it that have ACLs",
-            "file",
-            fields! {"path" => "{{ item }}", "state" => "directory"},
-        );
-        imported.repeat_for(listed(&folders)?);
+    for paths in folders.into_values() {
+        let first = locate(host, &paths[0], Follow::No)?;
+        let name = format!("Folders like {}", paths[0].display());
+        imported.task(&name, "file", folder("{{ item }}".into(), first.existing()?));
+        imported.repeat_for(listed(&paths)?);
     }
     alike.values().for_each(|paths| host.want(&NamesIn(paths[0].clone())));
     for (permissions, paths) in [(inode.permissions.clone(), vec![top.path.clone()])].into_iter().chain(alike) {
