@@ -56,6 +56,7 @@ keys! {
     TASK_TIMEOUT: "defaults" "task_timeout" "TASK_TIMEOUT",
     TIMEOUT: "defaults" "timeout" "TIMEOUT",
     TRANSPORT: "defaults" "transport" "TRANSPORT",
+    VAULT_ENCRYPT_IDENTITY: "defaults" "vault_encrypt_identity" "VAULT_ENCRYPT_IDENTITY",
     VAULT_IDENTITY_LIST: "defaults" "vault_identity_list" "VAULT_IDENTITY_LIST",
     VAULT_PASSWORD_FILE: "defaults" "vault_password_file" "VAULT_PASSWORD_FILE",
 }

@@ -19,7 +19,26 @@ static KNOWN: RwLock<BTreeSet<(Reverse<usize>, String)>> = RwLock::new(BTreeSet:
 /// Has `text` masked in all later output, line by line, since a diff shows lines apart.
 pub fn register(text: &str) {
     let lines = text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_MASKED);
-    KNOWN.write().extend(lines.map(|line| (Reverse(line.len()), line.to_owned())));
+    KNOWN.write().extend(lines.flat_map(spellings).map(|line| (Reverse(line.len()), line)));
+}
+
+/// A line as it is, and as it looks between the quotes of JSON, Python, YAML and the shell.
+fn spellings(line: &str) -> [String; 6] {
+    let escaped = line.replace('\\', r"\\").replace('\t', r"\t");
+    let in_json = escaped.replace('"', r#"\""#);
+    let ascii = |unit: u16| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+        _ => format!(r"\u{unit:04x}"),
+    };
+    let in_ascii_json = in_json.encode_utf16().map(ascii).collect();
+    [
+        line.into(),
+        in_json,
+        in_ascii_json,
+        escaped.replace('\'', r"\'"),
+        line.replace('\'', "''"),
+        line.replace('\'', r#"'"'"'"#),
+    ]
 }
 
 pub fn is_registered(text: &str) -> bool {

@@ -22,8 +22,16 @@ pub fn expand_home(path: &Path) -> PathBuf {
 pub struct Source {
     pub path: PathBuf,
     pub text: String,
+    pub secrecy: Secrecy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Secrecy {
+    Open,
     /// Errors name the line but do not quote it.
-    pub confidential: bool,
+    Unquoted,
+    /// It came out of a vault, so its values are masked too.
+    Sealed,
 }
 
 impl Source {
@@ -32,7 +40,7 @@ impl Source {
     }
 
     fn plain(path: PathBuf, text: &str) -> Source {
-        Source { path, text: text.trim_start_matches('\u{feff}').into(), confidential: false }
+        Source { path, text: text.trim_start_matches('\u{feff}').into(), secrecy: Secrecy::Open }
     }
 
     /// The bytes of a file, refused past [`MAX_SOURCE_BYTES`].
@@ -48,19 +56,29 @@ impl Source {
     /// A vault is decrypted, in memory.
     pub fn read(path: &Path) -> io::Result<Arc<Source>> {
         let bytes = Source::bytes_of(path)?;
-        let confidential = crate::vault::is_sealed(&bytes);
+        let secrecy = if crate::vault::is_sealed(&bytes) { Secrecy::Sealed } else { Secrecy::Open };
         let bytes = crate::vault::open(bytes).map_err(io::Error::other)?;
         let text = std::str::from_utf8(&bytes).map_err(|error| {
             let line = memchr::memchr_iter(b'\n', &bytes[..error.valid_up_to()]).count() + 1;
             io::Error::other(format!("line {line} is not UTF-8 text; save the file as UTF-8"))
         })?;
-        Ok(Arc::new(Source { confidential, ..Source::plain(path.into(), text) }))
+        Ok(Arc::new(Source { secrecy, ..Source::plain(path.into(), text) }))
+    }
+
+    /// Like [`Source::read`], for a file that is used as text. All lines of a vault are then masked.
+    pub fn read_content(path: &Path) -> io::Result<Arc<Source>> {
+        let source = Source::read(path)?;
+        if source.secrecy == Secrecy::Sealed {
+            crate::secret::register(&source.text);
+        }
+        Ok(source)
     }
 
     /// Each line without its ending and outer blanks.
     pub fn lines(self: &Arc<Self>) -> impl Iterator<Item = (Place, &str)> {
         let mut offset = 0;
-        self.text.split_inclusive('\n').enumerate().map(move |(index, line)| {
+        let ending = if self.text.contains('\n') { '\n' } else { '\r' };
+        self.text.split_inclusive(ending).enumerate().map(move |(index, line)| {
             let start = offset + line.len() - line.trim_start().len();
             offset += line.len();
             let text = line.trim();
@@ -87,7 +105,7 @@ impl Place {
     /// Counted in characters, from 1.
     pub fn column(&self) -> usize {
         let before = self.source.text.get(..self.bytes.start).unwrap_or_default();
-        before.chars().rev().take_while(|&c| c != '\n').count() + 1
+        before.chars().rev().take_while(|c| !matches!(c, '\n' | '\r')).count() + 1
     }
 
     /// The folder that holds the file.

@@ -52,6 +52,11 @@ pub fn open(bytes: Vec<u8>) -> Result<Vec<u8>> {
     slot.get_or_init(|| decrypt(&bytes, PASSWORDS.get().map_or(&[], Vec::as_slice)).map(|(plain, _)| plain)).clone()
 }
 
+/// Like [`open`], for a file that is secret as a whole. Its lines are masked from now on.
+pub fn open_secret_file(envelope: Vec<u8>) -> Result<Vec<u8>> {
+    open(envelope).inspect(|plain| crate::secret::register(std::str::from_utf8(plain).unwrap_or_default()))
+}
+
 struct Keys {
     cipher: ctr::Ctr128BE<aes::Aes256>,
     mac: hmac::Key,

@@ -7,7 +7,7 @@ use crate::config::{self, Config};
 use crate::error::{Error, Result};
 use crate::inventory::{Inventory, load_vars};
 use crate::playbook::key_values;
-use crate::source::{Source, expand_home};
+use crate::source::{Secrecy, Source, expand_home};
 use crate::template::Vars;
 use crate::yaml::{self, Node};
 
@@ -61,12 +61,11 @@ impl ProjectFlags {
 
 fn read_extra_vars(given: &str) -> Result<Vars> {
     // What is typed here may be a password, so errors do not quote it.
-    let source = std::sync::Arc::new(Source { path: "--extra-vars".into(), text: given.into(), confidential: true });
+    let source =
+        std::sync::Arc::new(Source { path: "--extra-vars".into(), text: given.into(), secrecy: Secrecy::Unquoted });
     match given.strip_prefix('@') {
         Some(path) => load_vars(&expand_home(Path::new(path))),
-        None if given.starts_with(['{', '[']) => {
-            Vars::written(&yaml::parse(&Source::new(&source.path, given))?, "--extra-vars")
-        }
+        None if given.starts_with(['{', '[']) => Vars::written(&yaml::parse(&source)?, "--extra-vars"),
         None => Vars::written(&key_values(&Node::written(given, &source.line(1)))?, "--extra-vars"),
     }
 }

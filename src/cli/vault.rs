@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::passwords::{VaultFlags, typed, vault_password};
 use crate::bail;
+use crate::config::{self, Config};
 use crate::error::{Error, Result};
 use crate::source::Source;
 use crate::vault::{DEFAULT_ID, Password, decrypt, encrypt, is_sealed};
@@ -57,8 +58,11 @@ enum Action {
         #[arg(required = true)]
         files: Vec<PathBuf>,
         /// The new password, as for --vault-id
-        #[arg(long, alias = "new-vault-password-file", value_name = "ID@SOURCE")]
+        #[arg(long, value_name = "ID@SOURCE")]
         new_vault_id: Option<String>,
+        /// The new password, as for --vault-password-file
+        #[arg(long, value_name = "FILE", conflicts_with = "new_vault_id")]
+        new_vault_password_file: Option<String>,
     },
 }
 
@@ -71,7 +75,8 @@ pub fn run(command: &VaultCommand) -> Result<()> {
             || matches!(&command.action, Action::Edit { file } if !file.exists());
         passwords.push(if is_new { new_password()? } else { vault_password("prompt")? });
     }
-    let sealing = || choose(&passwords, command.encrypt_vault_id.as_deref());
+    let id = command.encrypt_vault_id.clone().or(Config::current().text(config::VAULT_ENCRYPT_IDENTITY));
+    let sealing = || choose(&passwords, id.as_deref());
     let open = |bytes: &[u8]| Ok(decrypt(bytes, &passwords)?.0);
     match &command.action {
         Action::Encrypt(Files { files, output }) => convert(files, output.as_deref(), |bytes| match is_sealed(bytes) {
@@ -80,8 +85,9 @@ pub fn run(command: &VaultCommand) -> Result<()> {
         }),
         Action::Decrypt(Files { files, output }) => convert(files, output.as_deref(), open),
         Action::View { files } => convert(files, Some(Path::new(STANDARD_STREAM)), open),
-        Action::Rekey { files, new_vault_id } => {
-            let new = new_vault_id.as_deref().map_or_else(new_password, vault_password)?;
+        Action::Rekey { files, new_vault_id, new_vault_password_file } => {
+            let in_file = new_vault_password_file.as_ref().map(|file| format!("{DEFAULT_ID}@{file}"));
+            let new = new_vault_id.clone().or(in_file).as_deref().map_or_else(new_password, vault_password)?;
             convert(files, None, |bytes| Ok(encrypt(&open(bytes)?, &new, None)?.into()))
         }
         Action::Edit { file } => {

@@ -1,5 +1,6 @@
 //! One task that calls a module: its settings and its loop.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::event::Verdict;
@@ -15,6 +16,7 @@ use crate::host::Tier;
 use crate::playbook::{Call, Keyword, Task};
 use crate::template::value::one_or_many;
 use crate::template::{Var, Vars};
+use crate::yaml::Node;
 
 impl Walker {
     pub async fn call(&mut self, task: &Arc<Task>, call: &Call) -> Flow<()> {
@@ -32,7 +34,10 @@ impl Walker {
             None => None,
         };
         // Its failure must not be taken for that of another task in the same commit, or hold back a later one.
-        let stands_alone = record.on_failure == Verdict::Ignored || record.ignores_unreachable || at_once.is_some();
+        let item_decides =
+            task.keywords.has_loop() && task.keywords.get(Keyword::IgnoreErrors).is_some_and(Node::is_dynamic);
+        let stands_alone =
+            record.on_failure == Verdict::Ignored || item_decides || record.ignores_unreachable || at_once.is_some();
         if stands_alone {
             self.flush().await?;
         }
@@ -50,6 +55,9 @@ impl Walker {
         let taken = self.take_turns(task, call).await;
         self.upcoming.clear();
         taken?;
+        if item_decides {
+            self.ignore_failed_items(task).await?;
+        }
         self.view.in_step |= counts_for_all;
         self.close_record(stands_alone).await?;
         drop(turn_to_run);
@@ -101,6 +109,33 @@ impl Walker {
         self.close_record(false).await
     }
 
+    /// A loop's failure is ignored if `ignore_errors` holds for every item that failed.
+    async fn ignore_failed_items(&mut self, task: &Task) -> Flow<()> {
+        self.flush().await?;
+        let (scope, Some(record)) = (self.view.scope(task), self.queue.records.last_mut()) else { return Ok(()) };
+        let is_ignored = |item: &Item| {
+            matches!(setting(&item.turn.scope(scope.clone()), &task.keywords, Keyword::IgnoreErrors), Ok(Some(true)))
+        };
+        let mut failed = record.items.iter().filter(|item| item.verdict() == Verdict::Failed);
+        if failed.all(is_ignored) {
+            record.on_failure = Verdict::Ignored;
+        }
+        Ok(())
+    }
+
+    /// Inside a loop, the registered variable is the result of the latest item that ran.
+    fn view_in_loop(&self) -> Cow<'_, Viewpoint> {
+        let latest = self.queue.records.last().and_then(|record| {
+            let has_run = |item: &&Item| item.verdict() != Verdict::Skipped;
+            Some((record.register.clone()?, record.items.iter().rfind(has_run)?))
+        });
+        let Some((name, item)) = latest else { return Cow::Borrowed(&self.view) };
+        let mut view = self.view.clone();
+        view.learned
+            .set(name, if self.queue.has_writes() { Var::Blocked(Blocker::Unwritten) } else { item.as_variable() });
+        Cow::Owned(view)
+    }
+
     async fn take_turns(&mut self, task: &Arc<Task>, call: &Call) -> Flow<()> {
         while let Some(turn) = self.upcoming.pop_front() {
             if !turn.pause.is_zero() && !self.stage.fleet.options.check {
@@ -127,10 +162,10 @@ impl Walker {
     async fn take_turn(&mut self, task: &Arc<Task>, call: &Call, turn: Turn) -> Flow<()> {
         self.horizon.walked();
         let decide = |walker: &Walker| {
-            let decision = walker.view.decide(task, call, &turn)?;
+            let decision = walker.view_in_loop().decide(task, call, &turn)?;
             let mut topics = Vec::new();
             let notify = task.keywords.get(Keyword::Notify).filter(|_| matches!(decision, Decision::Do(_)));
-            for node in notify.into_iter().flat_map(crate::yaml::Node::one_or_many) {
+            for node in notify.into_iter().flat_map(Node::one_or_many) {
                 let named = if node.is_dynamic() {
                     turn.scope(walker.view.scope(task)).setting(node)?
                 } else {

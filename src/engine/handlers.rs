@@ -68,10 +68,14 @@ impl Walker {
             .unwrap_or_else(|| handler.place.to_string())
     }
 
-    /// The handlers that a topic wakes, and all names. Of several with one name the last counts, as when a role is used twice.
+    /// The handlers that a topic wakes, and all names. Of several with one name, the first in the last file counts.
     pub fn listeners(&self, topic: &str) -> (Vec<usize>, Vec<String>) {
         let (mut found, mut names, mut is_named) = (Vec::<(String, usize)>::new(), Vec::new(), false);
-        for (index, handler) in self.handlers.defined.iter().enumerate().rev() {
+        let numbered: Vec<_> = self.handlers.defined.iter().enumerate().collect();
+        let files = numbered.chunk_by(|(_, one), (_, next)| {
+            Arc::ptr_eq(&one.place.source, &next.place.source) && one.place.bytes.start < next.place.bytes.start
+        });
+        for &(index, handler) in files.rev().flatten() {
             let (name, text) = (self.handler_name(index), |node: &Node| self.text_of(handler, node));
             let by_name = !is_named && (name == topic || handler.in_role(&name) == topic);
             let listens = handler.keywords.each(Keyword::Listen).filter_map(text).any(|heard| heard == topic);

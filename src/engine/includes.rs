@@ -19,7 +19,7 @@ impl Viewpoint {
     /// The tasks of one turn, or the condition that is false.
     pub fn open(&self, task: &Task, include: &Include, turn: &Turn) -> Result<Result<Arc<Included>, Node>> {
         let scope = turn.scope(self.scope(task));
-        let first_false = || scope.first_false(task.keywords.each(Keyword::When)).map(|condition| condition.cloned());
+        let first_false = || self.false_condition(&task.keywords, &scope);
         let load = || include.load(&include.target(&scope)?);
         if !include.is_import {
             return first_false()?.map_or_else(|| load().map(Ok), |condition| Ok(Err(condition)));

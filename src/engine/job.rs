@@ -45,10 +45,13 @@ impl Viewpoint {
     pub fn decide(&self, task: &Task, call: &Call, turn: &Turn) -> Result<Decision> {
         let (keywords, mut scope) = (&task.keywords, turn.scope(self.scope(task)));
         let (options, check) = (&self.stage.fleet.options, setting(&scope, keywords, Keyword::CheckMode));
-        if let Some(condition) = scope.first_false(keywords.each(Keyword::When))? {
-            return Ok(Decision::Skip(condition.clone()));
+        if let Some(condition) = self.false_condition(keywords, &scope)? {
+            return Ok(Decision::Skip(condition));
         }
-        let module = module_of(call)?;
+        let module = match &call.template {
+            Some(name) => module_of(&Call { module: scope.render(name)?.to_string(), ..call.clone() })?,
+            None => module_of(call)?,
+        };
         let mode = Mode {
             check: check?.unwrap_or(options.check),
             diff: setting(&scope, keywords, Keyword::Diff)?.unwrap_or(options.diff),
@@ -60,9 +63,7 @@ impl Viewpoint {
             None => route(&self.name(), &scope, &scope, keywords, &self.stage)?,
         };
         let is_delegated = route.host != self.name();
-        if !is_delegated {
-            scope = scope.under(connection_variables(&route));
-        }
+        scope = scope.under(connection_variables(&route));
         let allowed: Option<u64> = setting(&scope, keywords, Keyword::Async)?.filter(|&seconds| seconds > 0);
         let controller = Controller {
             scope: &scope,
@@ -93,6 +94,17 @@ impl Viewpoint {
             delegates_facts,
             time_limit,
         })))
+    }
+
+    /// The first `when` that is false. The connection is worked out only for one that asks about it.
+    pub fn false_condition(&self, keywords: &Keywords, scope: &Scope) -> Result<Option<Node>> {
+        let test = |scope: &Scope| Ok::<_, Error>(scope.first_false(keywords.each(Keyword::When))?.cloned());
+        test(scope).or_else(|error| match error.kind {
+            crate::error::Kind::Undefined if let Ok(own) = route(&self.name(), scope, scope, keywords, &self.stage) => {
+                test(&scope.clone().under(connection_variables(&own)))
+            }
+            _ => Err(error),
+        })
     }
 
     /// Another host is reached by its own variables and the task's keywords.

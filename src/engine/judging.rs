@@ -11,7 +11,6 @@ use super::walker::Walker;
 use crate::error::{Blocker, Error, Kind};
 use crate::fields;
 use crate::playbook::{Keyword, Task};
-use crate::template::{Value, Var};
 use crate::yaml::Node;
 
 const DEFAULT_RETRIES: u32 = 3;
@@ -107,11 +106,7 @@ impl Walker {
                 return Ok(None);
             };
             let mut view = walker.view.clone();
-            let own = item.unknown_because().map_or_else(
-                || Var::Value(Value::from_pairs(item.result())),
-                |reason| Var::Blocked(Blocker::Unknown(reason.into())),
-            );
-            record.register.iter().for_each(|name| view.learned.set(name.clone(), own.clone()));
+            record.register.iter().for_each(|name| view.learned.set(name.clone(), item.as_variable()));
             item.turn
                 .scope(view.scope(task))
                 .first_false(conditions.one_or_many())

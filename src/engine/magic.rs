@@ -21,7 +21,7 @@ const OF_HOSTS: &str = "inventory_hostname inventory_hostname_short inventory_fi
 
 const OF_PLAYS: &str = "ansible_play_name ansible_play_hosts_all ansible_play_hosts ansible_play_batch play_hosts role_name role_path \
     ansible_role_name role_names ansible_role_names ansible_play_role_names ansible_parent_role_names ansible_parent_role_paths \
-    ansible_search_path";
+    ansible_dependent_role_names ansible_search_path";
 
 pub struct Magic {
     pub view: Viewpoint,
@@ -85,6 +85,10 @@ impl Magic {
         let parents = || {
             self.roles.split_last().filter(|(_, parents)| !parents.is_empty()).map(|(_, parents)| parents.iter().rev())
         };
+        let role_names = |of_dependencies: bool| {
+            let roles = stage.play.gathered.roles.iter().filter(|role| role.is_dependency == of_dependencies);
+            roles.map(|role| &role.name).collect::<Value>()
+        };
         Some(match name {
             "hostvars" => Value::from_object(HostVars(self.view.clone())),
             "ansible_play_name" => stage.play.keywords.get(Keyword::Name).unwrap_or(&stage.play.hosts).literal(),
@@ -94,9 +98,9 @@ impl Magic {
             "role_name" => self.roles.last()?.path.file_name()?.to_string_lossy().into(),
             "ansible_role_name" => self.roles.last()?.name.as_str().into(),
             "role_path" => self.roles.last()?.path.to_string_lossy().into(),
-            "role_names" | "ansible_role_names" | "ansible_play_role_names" => {
-                stage.play.gathered.roles.iter().map(|role| &role.name).collect()
-            }
+            "ansible_role_names" => stage.play.gathered.roles.iter().map(|role| &role.name).collect(),
+            "role_names" | "ansible_play_role_names" => role_names(false),
+            "ansible_dependent_role_names" => role_names(true),
             "ansible_parent_role_names" => parents()?.map(|role| &role.name).collect(),
             "ansible_parent_role_paths" => parents()?.map(|role| role.path.to_string_lossy()).collect(),
             "ansible_search_path" => self.search.iter().map(|path| path.to_string_lossy()).collect(),
@@ -107,6 +111,14 @@ impl Magic {
 
 impl Layer for Magic {
     fn get(&self, name: &str) -> Option<Var> {
+        let view = &self.view;
+        // Another host may yet fail in a task that this one has left behind.
+        if matches!(name, "ansible_play_hosts" | "ansible_play_batch" | "play_hosts")
+            && (self.in_play && view.host.is_some() && view.stage.hosts.len() > 1)
+            && !(view.in_step || view.preview)
+        {
+            return Some(Var::Blocked(Blocker::OtherHosts));
+        }
         let sees_play = self.in_play || name == "hostvars";
         self.of_host(name).or_else(|| sees_play.then(|| self.of_play(name))?).map(Var::Value)
     }

@@ -180,7 +180,10 @@ impl Survey<'_> {
             self.faults.extend(lookup_exists(lookup).err().map(|error| error.at(terms.place())));
             self.templates(terms, false);
         }
-        let schema = module_of(call).map(|module| (module.schema)()).map_err(|error| self.faults.push(error)).ok();
+        let schema = match &call.template {
+            Some(_) => None,
+            None => module_of(call).map(|module| (module.schema)()).map_err(|error| self.faults.push(error)).ok(),
+        };
         for (key, value) in call.arguments.iter().flat_map(|arguments| arguments.pairs("").into_iter().flatten()) {
             let name = key.literal().to_string();
             let unknown = schema.filter(|_| !key.is_dynamic()).and_then(|schema| schema.check_name(&name).err());

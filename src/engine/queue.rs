@@ -31,6 +31,10 @@ impl Queue {
         self.writes.is_empty() || self.mode.check == mode.check
     }
 
+    pub fn has_writes(&self) -> bool {
+        !self.writes.is_empty()
+    }
+
     pub fn add(&mut self, item: Item, writes: Option<(Effects, Mode)>) {
         let index = self.records.len().saturating_sub(1);
         let Some(record) = self.records.last_mut() else { return };

@@ -110,6 +110,13 @@ impl Item {
         result
     }
 
+    pub fn as_variable(&self) -> Var {
+        match self.unknown_because() {
+            Some(reason) => Var::Blocked(Blocker::Unknown(reason.into())),
+            None => Var::Value(Value::from_pairs(self.result())),
+        }
+    }
+
     pub fn into_report(self, no_log: bool, verbose: bool) -> ItemReport {
         let (verdict, result) = (self.verdict(), verbose.then(|| Value::from_pairs(self.result())));
         let unknown = self.unknown_because().filter(|_| verdict == Verdict::Unknown).map(Error::new);

@@ -181,7 +181,9 @@ impl Walker {
             return self.walk(0, block.body.clone()).await;
         }
         self.flush().await?;
-        let rescues = usize::from(!block.rescue.is_empty());
+        // A rescue that tags leave out rescues nothing.
+        let would_run = |task: &Arc<Task>| self.handlers.are_running || self.view.selects(task);
+        let rescues = usize::from(Task::leaves(&block.rescue).iter().any(would_run));
         self.rescuers += rescues;
         let mut result = self.walk_and_flush(0, &block.body).await;
         self.rescuers -= rescues;

@@ -7,8 +7,12 @@ use super::{GroupId, Inventory, UNGROUPED};
 use crate::bail;
 use crate::error::{Error, Result};
 use crate::source::{Place, Source};
+use crate::template::literals::unquote;
 use crate::template::{Var, Vars};
 use crate::yaml::{self, Node};
+
+/// Each `#` that may start a comment costs a reading of the value.
+const MAX_COMMENT_STARTS: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
@@ -92,42 +96,51 @@ impl Reader<'_> {
 fn assignment(setting: &str, place: &Place) -> Result<(Arc<str>, Var)> {
     match setting.split_once('=') {
         Some((name, value)) if !name.trim().is_empty() => {
-            Ok((name.trim().into(), Var::Written(typed(value.trim(), place))))
+            let (name, value) = (name.trim(), typed(value.trim(), place));
+            // An error about any other setting quotes the whole line.
+            if name.starts_with("ansible_") && name.contains("_pass") && !value.is_dynamic() {
+                crate::secret::register(value.as_str().unwrap_or_default());
+            }
+            Ok((name.into(), Var::Written(value)))
         }
         _ => bail!("expected `name=value`, found `{setting}`"),
     }
 }
 
 /// A value is a Python literal where it can be one, and text otherwise: `True` is a boolean and `true` is not.
+/// Only a literal can be followed by a comment.
 fn typed(text: &str, place: &Place) -> Node {
+    let ends = text.match_indices('#').map(|(at, _)| at).take(MAX_COMMENT_STARTS).chain([text.len()]);
+    let mut candidates = ends.map(|end| text[..end].trim_end());
+    candidates
+        .find_map(|text| python_scalar(text, place).or_else(|| python_collection(&bracketed(text)?, place)))
+        .unwrap_or_else(|| Node::written(text, place))
+}
+
+fn python_scalar(text: &str, place: &Place) -> Option<Node> {
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
     let numeric =
         digits.starts_with(|c: char| c.is_ascii_digit()) && digits.chars().all(|c| c.is_ascii_digit() || c == '.');
-    let quoted = ['"', '\'']
-        .iter()
-        .find_map(|&quote| text.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote)));
-    match text {
+    let is_quoted = |quote: char| {
+        let inner = text.strip_prefix(quote).and_then(|rest| rest.strip_suffix(quote));
+        inner.is_some_and(|inner| !inner.replace(&format!("\\{quote}"), "").contains(quote))
+    };
+    Some(match text {
         "True" | "False" => Node::scalar(text == "True", place),
         "None" => Node::scalar((), place),
-        _ if let Some(inner) = quoted => Node::written(inner, place),
-        _ if numeric
-            && (digits == "0" || !digits.starts_with('0'))
-            && let Ok(number) = text.parse::<i64>() =>
-        {
-            Node::scalar(number, place)
-        }
-        _ if numeric
-            && digits.contains('.')
-            && let Ok(number) = text.parse::<f64>() =>
-        {
-            Node::scalar(number, place)
-        }
-        _ if text.starts_with(['[', '{'])
-            && let Some(collection) = python_collection(text, place) =>
-        {
-            collection
-        }
-        _ => Node::written(text, place),
+        _ if is_quoted('"') || is_quoted('\'') => Node::written(&unquote(text), place),
+        _ if numeric && digits.contains('.') => Node::scalar(text.parse::<f64>().ok()?, place),
+        _ if numeric && (digits == "0" || !digits.starts_with('0')) => Node::scalar(text.parse::<i64>().ok()?, place),
+        _ => return None,
+    })
+}
+
+/// A text that may be a collection, with a tuple such as `80,443` spelled as a list.
+fn bracketed(text: &str) -> Option<String> {
+    let bare = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')')).unwrap_or(text);
+    match text.starts_with(['[', '{']) {
+        true => Some(text.into()),
+        false => bare.contains(',').then(|| format!("[{bare}]")),
     }
 }
 
@@ -145,7 +158,7 @@ fn python_collection(text: &str, place: &Place) -> Option<Node> {
             }
             _ => match text.get(node.place().bytes.clone())? {
                 written if written.starts_with(['"', '\'']) => Some(Node::written(node.as_str()?, place)),
-                written => Some(typed(written, place)).filter(|typed| typed.as_str().is_none()),
+                written => python_scalar(written, place),
             },
         }
     }

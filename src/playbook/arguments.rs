@@ -4,6 +4,7 @@
 
 use crate::error::Result;
 use crate::source::Place;
+use crate::template::literals::unquote;
 use crate::yaml::{Data, Node};
 
 /// Modules that take free text: the parameter that gets it, and the `key=` words that are options and not part of it.
@@ -22,6 +23,8 @@ const FREE_FORM: [(&[&str], &str, &[&str]); 3] = [
 pub struct Call {
     /// The module's name as written.
     pub module: String,
+    /// What yields the name, as in `action: "{{ ansible_pkg_mgr }}"`.
+    pub template: Option<Node>,
     pub place: Place,
     /// Mappings, or templates that yield one. Later ones win.
     pub arguments: Vec<Node>,
@@ -40,6 +43,7 @@ impl Call {
         };
         Ok(Call {
             module: name,
+            template: module.is_dynamic().then(|| module.clone()),
             place: module.place().clone(),
             arguments: args.cloned().into_iter().chain(own).collect(),
         })
@@ -52,7 +56,12 @@ impl Call {
         place: &Place,
     ) -> Call {
         let pairs = arguments.into_iter().map(|(name, value)| (Node::scalar(name, place), value));
-        Call { module: module.into(), place: place.clone(), arguments: vec![Node::mapping(pairs, place)] }
+        Call {
+            module: module.into(),
+            template: None,
+            place: place.clone(),
+            arguments: vec![Node::mapping(pairs, place)],
+        }
     }
 
     /// The module and the arguments of `action: copy src=a` or `action: {module: copy, src: a}`.
@@ -138,18 +147,4 @@ fn closing_quote(bytes: &[u8], open: usize, quote: u8) -> Option<usize> {
         in_tag = (in_tag || bytes[at..].starts_with(b"{{")) && !bytes[at..].starts_with(b"}}");
         bytes[at] == quote && bytes[at - 1] != b'\\' && !in_tag
     })
-}
-
-/// Takes off enclosing quotes and reads Python's escapes.
-fn unquote(value: &str) -> String {
-    let mut rest =
-        ['"', '\''].iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(value);
-    let mut text = String::new();
-    while let Some((before, after)) = rest.split_once('\\') {
-        text.push_str(before);
-        let known = after.chars().next().and_then(|next| "ntr\\'\"".find(next));
-        text.push(known.map_or('\\', |index| b"\n\t\r\\'\""[index].into()));
-        rest = &after[usize::from(known.is_some())..];
-    }
-    text + rest
 }

@@ -79,7 +79,7 @@ impl Include {
             inherited.params.extend(own.vars[parent.vars.len()..].iter().cloned());
         }
         if !is_import && !is_bare {
-            inherited.adopt(parent, &[Keyword::When, Keyword::Tags]);
+            inherited.adopt(parent, &[Keyword::When, Keyword::Tags, Keyword::IgnoreErrors, Keyword::Timeout]);
         }
         let known = if is_role { FOR_ROLES } else { FOR_TASKS };
         for arguments in &call.arguments {

@@ -189,6 +189,10 @@ impl Keywords {
                         inner.vars.push(Arc::new(Vars::written(mapping, "`vars`")?));
                     }
                 }
+                Some((Keyword::ModuleDefaults, ..)) => {
+                    value.one_or_many().iter().try_for_each(|node| node.pairs("`module_defaults`").map(drop))?;
+                    inner.set(Keyword::ModuleDefaults, value.clone());
+                }
                 Some((Keyword::User, ..)) => inner.set(Keyword::RemoteUser, value.clone()),
                 Some((keyword, ..)) => inner.set(*keyword, value.clone()),
                 None => others.push((key.clone(), value.clone())),

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::keywords::{HANDLER, IMPORT, PLAY, TASK};
-use super::reader::Reader;
+use super::reader::{Reader, render_name};
 use super::role::collection_folders;
 use super::{Action, Call, Gathered, Keyword, Keywords, Meta, Task, Tasks};
 use crate::config::{self, Config};
 use crate::error::{Error, Result};
 use crate::source::Place;
-use crate::template::{Scope, Surroundings, Vars};
+use crate::template::Vars;
 use crate::yaml::{self, Node};
 
 pub struct Play {
@@ -32,7 +32,7 @@ impl Play {
     }
 }
 
-/// `extra_vars` may be used in the names of imported playbooks.
+/// `extra_vars` may be used in the names of imported playbooks and of roles.
 pub fn load(path: &Path, extra_vars: &Arc<Vars>) -> Result<Vec<Arc<Play>>> {
     read_playbook(&mut Reader::default(), &locate(path, Path::new(".")), &Keywords::default(), extra_vars)
 }
@@ -69,7 +69,7 @@ fn read_playbook(
         let Some((key, name)) =
             ["import_playbook", "ansible.builtin.import_playbook", "include"].iter().find_map(|key| entry.entry(key))
         else {
-            plays.push(Arc::new(read_play(entry, &outer)?));
+            plays.push(Arc::new(read_play(entry, &outer, extra_vars)?));
             continue;
         };
         let rest = Node::mapping(
@@ -77,10 +77,7 @@ fn read_playbook(
             entry.place(),
         );
         let keywords = outer.enter_strictly(&rest, IMPORT, "`import_playbook`")?;
-        let mut known = Vars::default();
-        known.set("playbook_dir", outer.search[0].to_string_lossy());
-        let layers = keywords.vars.iter().cloned().chain([extra_vars.clone(), Arc::new(known)]).map(|vars| vars as _);
-        let name_text = Scope::new(layers.collect(), Surroundings::default()).render(name)?.to_string();
+        let name_text = render_name(name, &keywords, keywords.vars.iter().chain([extra_vars]))?;
         let imported = locate(Path::new(name_text.trim()), name.place().folder());
         plays.extend(
             imports
@@ -91,7 +88,7 @@ fn read_playbook(
     Ok(plays)
 }
 
-fn read_play(node: &Node, outer: &Keywords) -> Result<Play> {
+fn read_play(node: &Node, outer: &Keywords, extra_vars: &Arc<Vars>) -> Result<Play> {
     let mut keywords = outer.enter_strictly(node, PLAY, "a play")?;
     let hosts = keywords.get(Keyword::Hosts).ok_or_else(|| node.error("this play has no `hosts`"))?.clone();
     // The variables given to an import win over the play's own.
@@ -108,6 +105,7 @@ fn read_play(node: &Node, outer: &Keywords) -> Result<Play> {
     let is_public = Config::current().flag(config::PRIVATE_ROLE_VARS)? != Some(true);
 
     let mut reader = Reader::default();
+    reader.variables = vars.iter().chain([extra_vars]).cloned().collect();
     let mut tasks = Vec::from_iter(gathering(&keywords, place));
     tasks.extend(reader.section(&keywords, Keyword::PreTasks, TASK)?.iter().cloned().chain([end()]));
     for entry in keywords.get(Keyword::Roles).map_or(Ok(&[][..]), |roles| roles.items("`roles`"))? {
@@ -116,7 +114,9 @@ fn read_play(node: &Node, outer: &Keywords) -> Result<Play> {
     for section in [Keyword::Tasks, Keyword::PostTasks] {
         tasks.extend(reader.section(&keywords, section, TASK)?.iter().cloned().chain([end()]));
     }
-    let handlers = reader.section(&keywords, Keyword::Handlers, TASK | HANDLER)?;
+    let mut of_handlers = keywords.for_handlers();
+    of_handlers.adopt(&keywords, &[Keyword::Handlers]);
+    let handlers = reader.section(&of_handlers, Keyword::Handlers, TASK | HANDLER)?;
     reader.gathered.handlers.extend(Task::leaves(&handlers));
     Ok(Play {
         place: place.clone(),

@@ -10,6 +10,7 @@ use super::keywords::{BLOCK, HANDLER, Level};
 use super::{Action, Block, Call, Include, Keyword, Keywords, Meta, Role, Task, Tasks};
 use crate::bail;
 use crate::error::Result;
+use crate::template::{Scope, Surroundings, Vars};
 use crate::yaml::{self, Node};
 
 /// Imports that each import the next one twice would otherwise never end.
@@ -40,7 +41,21 @@ pub(super) struct Reader {
     pub gathered: Gathered,
     /// The files and roles that are being read, outermost first.
     pub open: Vec<PathBuf>,
+    /// Those that the name of a listed role may use, lowest first.
+    pub variables: Vec<Arc<Vars>>,
     count: usize,
+}
+
+/// Renders the name of a playbook or a role, before there is a host.
+pub(super) fn render_name<'a>(
+    name: &Node,
+    keywords: &Keywords,
+    variables: impl IntoIterator<Item = &'a Arc<Vars>>,
+) -> Result<String> {
+    let mut known = Vars::default();
+    keywords.search.last().iter().for_each(|folder| known.set("playbook_dir", folder.to_string_lossy()));
+    let layers = variables.into_iter().cloned().chain([Arc::new(known)]).map(|vars| vars as _);
+    Ok(Scope::new(layers.collect(), Surroundings::default()).render(name)?.to_string())
 }
 
 impl Reader {
@@ -97,6 +112,9 @@ impl Reader {
         for (key, terms) in others.extract_if(.., |(key, _)| key.as_str().is_some_and(|key| key.starts_with("with_"))) {
             if keywords.has_loop() {
                 return Err(key.error("a task can have only one loop"));
+            }
+            if terms.is_null() {
+                return Err(key.error("this loop has no items"));
             }
             keywords.with = Some((key.text("")?["with_".len()..].into(), terms));
         }

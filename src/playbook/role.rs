@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::keywords::{HANDLER, ROLE, TASK};
-use super::reader::{Reader, load_once};
+use super::reader::{Reader, load_once, render_name};
 use super::{Action, Call, Keyword, Keywords, Task, Tasks};
 use crate::config::{self, Config};
 use crate::error::{Error, Result};
@@ -15,10 +15,12 @@ use crate::yaml::{Node, boolean};
 
 const ENDINGS: [&str; 4] = [".yml", ".yaml", ".json", ""];
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Role {
     pub name: String,
     pub path: PathBuf,
+    /// Another role, and not the play, brought it in.
+    pub is_dependency: bool,
     /// Those of its dependencies, and then its own.
     pub defaults: Vec<Arc<Vars>>,
     pub vars: Vec<Arc<Vars>>,
@@ -54,8 +56,11 @@ impl Reader {
         };
         parameters.retain(|(key, _)| key.as_str() != Some("role"));
         keywords.params.push(Arc::new(Vars::written(&Node::mapping(parameters, entry.place()), "")?));
-        let name =
-            ["role", "name", "src"].iter().find_map(|key| entry.get(key)).unwrap_or(entry).text("a role's name")?;
+        let named = ["role", "name", "src"].iter().find_map(|key| entry.get(key)).unwrap_or(entry);
+        let name = match named.text("a role's name")? {
+            _ if named.is_dynamic() => render_name(named, &keywords, &self.variables)?,
+            name => name,
+        };
         let mut task = self.role_task(
             &RoleChoice { name, is_public, validates: true, ..RoleChoice::default() },
             keywords,
@@ -87,6 +92,7 @@ impl Reader {
         let own = Role {
             name: choice.name.clone(),
             path: path.clone(),
+            is_dependency: !parent.roles.is_empty(),
             defaults: Vec::from_iter(defaults),
             vars: Vec::from_iter(vars),
         };
@@ -105,7 +111,7 @@ impl Reader {
             below().flat_map(|role| role.defaults.clone()).collect(),
             below().flat_map(|role| role.vars.clone()).collect(),
         );
-        let role = Arc::new(Role { name: own.name.clone(), path: path.clone(), defaults, vars });
+        let role = Arc::new(Role { defaults, vars, ..Role::clone(&own) });
         let keywords = parent.in_role(&role);
         self.gathered.roles.extend(choice.is_public.then_some(role));
         if let Some(file) = part(&path, "handlers", &choice.handlers_from)? {
@@ -180,11 +186,9 @@ fn configured(key: config::Key, defaults: &[&str]) -> Vec<PathBuf> {
 
 fn locate(name: &str, keywords: &Keywords) -> Result<PathBuf> {
     let playbook = keywords.search.last().cloned().unwrap_or_default();
-    let name = &name.replace("{{ playbook_dir }}", &playbook.to_string_lossy());
     let qualified =
         name.rsplit_once('.').filter(|(collection, _)| collection.matches('.').count() == 1 && !name.contains('/'));
-    let listed =
-        keywords.each(Keyword::Collections).filter_map(Node::as_str).map(|collection| (collection, name.as_str()));
+    let listed = keywords.each(Keyword::Collections).filter_map(Node::as_str).map(|collection| (collection, name));
     let in_collections = qualified.into_iter().chain(listed).flat_map(|(collection, role)| {
         collection_folders(collection, &playbook).into_iter().map(move |folder| folder.join("roles").join(role))
     });

@@ -13,7 +13,7 @@ pub fn describe(label: &str, error: &Error) -> String {
         let line = place.source.text.lines().nth(place.line.saturating_sub(1)).unwrap_or_default();
         let start = line.char_indices().nth(place.column() - 1).map_or(line.len(), |(at, _)| at);
         let end = line.floor_char_boundary(start + place.bytes.len());
-        group = match place.source.confidential || clean(line) != line {
+        group = match place.source.secrecy != crate::source::Secrecy::Open || clean(line) != line {
             true => group.element(Origin::path(path).line(place.line).char_column(place.column())),
             false => group.element(
                 Snippet::source(line)

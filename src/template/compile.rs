@@ -148,7 +148,7 @@ fn load_included(name: &str) -> Result<Option<String>, minijinja::Error> {
     if !path.is_file() {
         return Ok(None);
     }
-    let source = Source::read(path).map_err(|error| trail::fail(Error::unreadable(path, error)))?;
+    let source = Source::read_content(path).map_err(|error| trail::fail(Error::unreadable(path, error)))?;
     match rewrite(&source.text, Form::File { trim_blocks: true, lstrip_blocks: false }) {
         Ok((rewriter, _)) => Ok(Some(rewriter.output)),
         Err(error) => Err(trail::fail(explain(&error).at(&source.line(error.line().unwrap_or(1))))),

@@ -29,6 +29,20 @@ pub fn protect_backslashes(source: &str) -> Cow<'_, str> {
     Cow::Owned(protected + rest)
 }
 
+/// Takes off enclosing quotes and reads Python's escapes.
+pub fn unquote(value: &str) -> String {
+    let mut rest =
+        ['"', '\''].iter().find_map(|&quote| value.strip_prefix(quote)?.strip_suffix(quote)).unwrap_or(value);
+    let mut text = String::new();
+    while let Some((before, after)) = rest.split_once('\\') {
+        text.push_str(before);
+        let known = after.chars().next().and_then(|next| "ntr\\'\"".find(next));
+        text.push(known.map_or('\\', |index| b"\n\t\r\\'\""[index].into()));
+        rest = &after[usize::from(known.is_some())..];
+    }
+    text + rest
+}
+
 /// Older conditions have braces, as in `{{ a }} == 1`. They become brackets, so that no value is read as code.
 pub fn without_braces(condition: &str) -> String {
     let (mut bare, mut rest, mut quote, mut open) = (String::new(), condition, None, 0);

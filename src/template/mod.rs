@@ -8,7 +8,7 @@ mod changeable;
 mod compile;
 mod filters;
 pub mod json;
-mod literals;
+pub mod literals;
 mod lookups;
 mod methods;
 pub mod needs;

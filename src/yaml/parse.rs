@@ -84,7 +84,10 @@ impl Tree {
         let is_key = self.open.last().is_some_and(|open| open.is_mapping && open.children.len() % 2 == 0);
         let (node, anchor) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
-                if place.source.confidential && !is_key && super::boolean(&value.as_ref().into()).is_none() {
+                if place.source.secrecy == crate::source::Secrecy::Sealed
+                    && !is_key
+                    && super::boolean(&value.as_ref().into()).is_none()
+                {
                     crate::secret::register(&value);
                 }
                 (scalar(&value, style, &tag_name(tag.as_deref()), literal, &place)?, anchor_id)

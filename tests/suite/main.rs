@@ -23,6 +23,7 @@ mod logins;
 mod oracle;
 mod packages;
 mod reports;
+mod semantics;
 mod together;
 mod transfers;
 mod ufw;

@@ -62,3 +62,30 @@ proptest::proptest! {
         assert_eq!(push::vault::decrypt(envelope.as_bytes(), &passwords).unwrap().0, plain);
     }
 }
+
+#[test]
+fn a_diff_shows_neither_a_vaulted_file_nor_an_escaped_value() {
+    let tasks = "- copy: {src: key, dest: copied}
+- template: {src: conf, dest: rendered}
+- copy: {dest: escaped, content: '{{ word | to_json }} {{ [word] }} {{ word | quote }} {{ [word] | to_yaml }}'}";
+    let play = playbook("hosts: localhost\nvars_files: [v.yml]", tasks);
+    let secrets = [("key", "planted key\n"), ("conf", "planted setting\n"), ("v.yml", r#"word: planted'"\é"#)];
+    let project = Project::with(&[&secrets[..], &[("pw", "pw-one"), ("play.yaml", &play)]].concat());
+    project.push(&["vault", "encrypt", "--vault-id", "pw", "key", "conf", "v.yml"]).exits(0);
+    project.push(&["play.yaml", "--vault-id", "pw", "--diff"]).exits(0).says("********").never_says("planted");
+    assert_eq!(project.read("copied"), "planted key\n");
+}
+
+#[test]
+fn the_configuration_chooses_the_password_and_a_path_may_have_an_at_sign() {
+    let project = project();
+    write_file(
+        project.path(),
+        "ansible.cfg",
+        "[defaults]\nvault_identity_list = a@one, b@two\nvault_encrypt_identity = b",
+    );
+    project.push(&["vault", "encrypt_string", "text"]).exits(0).says("AES256;b");
+    write_file(project.path(), "me@work/pw", "pw-three");
+    project.push(&["vault", "rekey", "--new-vault-password-file", "me@work/pw", "v.yml"]).exits(0);
+    project.push(&["vault", "view", "--vault-password-file", "me@work/pw", "v.yml"]).exits(0).says("sealed");
+}

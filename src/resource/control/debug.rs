@@ -24,7 +24,9 @@ impl Module for Debug {
     fn prepare(self, controller: &Controller<'_>) -> Result<Planner> {
         let (result, shown) = match (self.msg, self.var) {
             (Some(_), Some(_)) => bail!("`var` cannot be given along with `msg`"),
-            _ if self.verbosity > controller.verbosity.into() => return Ok(Outcome::default().into()),
+            _ if self.verbosity > controller.verbosity.into() => {
+                return Ok(Outcome { result: fields! {"skipped" => true}, ..Outcome::default() }.into());
+            }
             (message, None) => {
                 let message = message.unwrap_or_else(|| "Hello world!".into());
                 (fields! {"msg" => &message}, message)

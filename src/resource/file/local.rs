@@ -54,7 +54,9 @@ pub fn body(path: &Path, decrypt: bool) -> Result<Body> {
         (&mut file).take(MAX_INLINE_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
         if decrypt && crate::vault::is_sealed(&bytes) {
             file.read_to_end(&mut bytes).map_err(unreadable)?;
-            return Ok(Body::of(crate::vault::open(bytes).map_err(|error| error.within(path.display()))?.into()));
+            return Ok(Body::of(
+                crate::vault::open_secret_file(bytes).map_err(|error| error.within(path.display()))?.into(),
+            ));
         }
         if bytes.len() as u64 <= MAX_INLINE_BYTES {
             return Ok(Body::of(bytes.into()));
@@ -66,7 +68,7 @@ pub fn body(path: &Path, decrypt: bool) -> Result<Body> {
 
 pub fn template(path: &Path) -> Result<Arc<Source>> {
     static SOURCES: Cache<Arc<Source>> = Cache::new();
-    SOURCES.get(path, |_| Source::read(path).map_err(|error| Error::unreadable(path, error)))
+    SOURCES.get(path, |_| Source::read_content(path).map_err(|error| Error::unreadable(path, error)))
 }
 
 /// Returns the SHA-1 of what passed through.

@@ -56,7 +56,7 @@ impl Module for LocalScript {
         let path = controller.scope.find_file("files", Path::new(name))?;
         let mut text = std::fs::read(&path).map_err(|error| Error::unreadable(&path, error))?;
         if self.decrypt && crate::vault::is_sealed(&text) {
-            text = crate::vault::open(text).map_err(|error| error.within(path.display()))?;
+            text = crate::vault::open_secret_file(text).map_err(|error| error.within(path.display()))?;
         }
         let interpreter = split_words(self.executable.as_deref().unwrap_or_default());
         // The home folder comes first, since a hardened host runs nothing from /tmp.

@@ -29,11 +29,7 @@ pub const LOOKUPS: &[(&str, Lookup)] = &[
 
 fn read(scope: &Scope, folder: &str, name: &str) -> Result<Arc<Source>> {
     let path = scope.find_file(folder, Path::new(name))?;
-    let source = Source::read(&path).map_err(|error| Error::unreadable(&path, error))?;
-    if source.confidential {
-        crate::secret::register(&source.text);
-    }
-    Ok(source)
+    Source::read_content(&path).map_err(|error| Error::unreadable(&path, error))
 }
 
 fn file(scope: &Scope, arguments: Arguments) -> Result<Vec<Value>> {

@@ -58,7 +58,8 @@ fn output_of(scope: &Scope, command: &mut Command, input: &str) -> Result<String
     child.stdin.take().iter_mut().for_each(|stdin| _ = stdin.write_all(input.as_bytes()));
     let output = child.wait_with_output().map_err(|error| error.to_string())?;
     if !output.status.success() {
-        bail!("{}: {}", output.status, output.stderr.trim().as_bstr());
+        // In quotes, so that `no_log` hides it.
+        bail!("{}: \"{}\"", output.status, output.stderr.trim().as_bstr());
     }
     Ok(output.stdout.to_str_lossy().into())
 }

@@ -103,6 +103,6 @@ impl Template {
             Some(rest) => format!("#jinja2:{settings}{rest}"),
             None => format!("#jinja2:{settings}\n{}", source.text),
         };
-        Ok(Arc::new(Source { path: source.path.clone(), text, confidential: source.confidential }))
+        Ok(Arc::new(Source { path: source.path.clone(), text, secrecy: source.secrecy }))
     }
 }
