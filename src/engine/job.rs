@@ -13,7 +13,7 @@ use crate::fields;
 use crate::host::{Mode, Planner};
 use crate::playbook::{Call, Keyword, Keywords, Task};
 use crate::remote::Route;
-use crate::resource::control::background::detach;
+use crate::resource::control::background::{bound, detach};
 use crate::resource::parameters::{Expression, Parameter, Schema, Shape};
 use crate::resource::{self, Controller, Definition};
 use crate::template::value::{Fields, is_omit};
@@ -48,6 +48,10 @@ impl Viewpoint {
         if let Some(condition) = self.false_condition(keywords, &scope)? {
             return Ok(Decision::Skip(condition));
         }
+        // The record counted these as false if they were undefined, since the loop's variable had no value yet.
+        for keyword in [Keyword::AnyErrorsFatal, Keyword::IgnoreErrors, Keyword::IgnoreUnreachable, Keyword::RunOnce] {
+            setting::<bool>(&scope, keywords, keyword)?;
+        }
         let module = match &call.template {
             Some(name) => module_of(&Call { module: scope.render(name)?.to_string(), ..call.clone() })?,
             None => module_of(call)?,
@@ -79,7 +83,7 @@ impl Viewpoint {
             .or(Config::current().number(config::TASK_TIMEOUT)?.map(u64::from));
         match (allowed, setting::<u64>(&scope, keywords, Keyword::Poll)?) {
             (Some(seconds), Some(0)) => planner = detach(planner, seconds),
-            (Some(seconds), _) => time_limit = Some(seconds),
+            (Some(seconds), _) => (planner, time_limit) = (bound(planner, seconds), Some(seconds)),
             _ => {}
         }
         let delegates_facts = is_delegated && setting(&scope, keywords, Keyword::DelegateFacts)? == Some(true);

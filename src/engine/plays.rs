@@ -84,9 +84,11 @@ async fn run_play(fleet: &Arc<Fleet>, play: &Arc<Play>, var_files: &Arc<VarFiles
     let scope = view.play_scope();
     let (name, all_hosts) = choose_hosts(&view)?;
     let all_hosts: Arc<[_]> = all_hosts.into();
-    let limit = play.keywords.get(Keyword::MaxFailPercentage).map(|node| scope.setting(node)).transpose()?.flatten();
-    let max_fail_percentage =
-        limit.map(|limit| f64::read(&limit.to_string().trim_end_matches('%').into())).transpose()?;
+    let percentage = |node: &crate::yaml::Node| {
+        let limit = scope.setting(node)?.map(|limit| f64::read(&limit.to_string().trim_end_matches('%').into()));
+        limit.transpose().map_err(|error| error.at(node.place()))
+    };
+    let max_fail_percentage = play.keywords.get(Keyword::MaxFailPercentage).map(percentage).transpose()?.flatten();
     for (batch, hosts) in batches(&view, fleet.still_running(&all_hosts))?.into_iter().enumerate() {
         fleet.tell(Event::PlayStarted { name: name.clone(), hosts: hosts.clone(), batch });
         let mut stage = new_stage()?;

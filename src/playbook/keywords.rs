@@ -7,7 +7,8 @@ use std::sync::Arc;
 use super::Role;
 use crate::error::Result;
 use crate::template::Vars;
-use crate::yaml::Node;
+use crate::template::literals::is_variable_name;
+use crate::yaml::{Node, boolean};
 
 /// Where a keyword stands, as bits.
 pub type Level = u8;
@@ -192,6 +193,14 @@ impl Keywords {
                 Some((Keyword::ModuleDefaults, ..)) => {
                     value.one_or_many().iter().try_for_each(|node| node.pairs("`module_defaults`").map(drop))?;
                     inner.set(Keyword::ModuleDefaults, value.clone());
+                }
+                Some((Keyword::Register, ..)) if !value.as_str().is_some_and(is_variable_name) => {
+                    return Err(value.error("`register` needs a plain name of letters, digits and `_`"));
+                }
+                Some((Keyword::ForceHandlers | Keyword::GatherFacts, name, ..))
+                    if !value.is_dynamic() && boolean(&value.literal()).is_none() =>
+                {
+                    return Err(value.error(format!("`{name}` must be true or false")));
                 }
                 Some((Keyword::User, ..)) => inner.set(Keyword::RemoteUser, value.clone()),
                 Some((keyword, ..)) => inner.set(*keyword, value.clone()),

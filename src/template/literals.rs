@@ -1,4 +1,4 @@
-//! What must be respelled in a playbook's expressions before they can be parsed.
+//! Python's names and strings, and what must be respelled in a playbook's expressions before they can be parsed.
 
 use std::borrow::Cow;
 
@@ -27,6 +27,10 @@ pub fn protect_backslashes(source: &str) -> Cow<'_, str> {
         rest = &tag[length..];
     }
     Cow::Owned(protected + rest)
+}
+
+pub fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// Takes off enclosing quotes and reads Python's escapes.

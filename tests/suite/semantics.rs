@@ -1,4 +1,4 @@
-//! Corners of the language. Each expected value is what ansible-core 2.19 gives.
+//! Corners of the language. Unless a test is about secrets or errors, ansible-core 2.19 is its reference.
 
 use crate::lab::{Finished, Project, playbook, write_file};
 
@@ -95,6 +95,21 @@ fn the_first_handler_of_a_name_runs_whatever_chose_its_playbook() {
 fn keywords_that_say_nothing_usable_are_refused() {
     run_tasks("- {debug: , with_items: }").exits(1).says("no items");
     run_tasks("- {debug: , module_defaults: '{{ mine }}'}").exits(1).says("`module_defaults`");
+    run_tasks("- {debug: , register: '{{ mine }}'}").exits(1).says("plain name");
+    run_tasks("- {debug: , run_once: '{{ mine }}'}").exits(2).says("`mine` is undefined");
+    for keyword in ["force_handlers", "max_fail_percentage"] {
+        run(&format!("- {{hosts: w1, {keyword}: maybe}}"), &[], &[]).exits(1).says("play.yaml:1:");
+    }
+}
+
+#[test]
+fn a_command_is_ended_when_its_async_time_is_up() {
+    run_tasks(
+        "- {shell: 'sleep 4; touch late', async: 1, poll: 1, ignore_errors: true}
+- {shell: 'sleep 4; test ! -e late && cat', args: {stdin: fed}, async: 60, poll: 1, register: after}
+- assert: {that: after.stdout == 'fed'}",
+    )
+    .exits(0);
 }
 
 #[test]

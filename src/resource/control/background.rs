@@ -1,4 +1,4 @@
-//! Tasks with `async` and `poll: 0`, and `async_status`, which asks after them.
+//! Tasks with `async`, and `async_status`, which asks after them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -32,6 +32,18 @@ fn status(id: &str, finished: bool) -> Fields {
     fields! {"ansible_job_id" => id, "started" => true, "finished" => finished, "results_file" => format!("~/.ansible_async/{id}")}
 }
 
+fn within(seconds: u64, script: Script) -> Script {
+    sh!("{} | timeout {} /bin/sh", sh!("{\n{}\n} </dev/null\n", script).as_input(), seconds)
+}
+
+/// Has the host end a task's command after `seconds`, when the run has stopped waiting for it.
+pub fn bound(task: Planner, seconds: u64) -> Planner {
+    planner(move |host| match task(host)? {
+        Plan::Run(script, finish) => Ok(Plan::Run(within(seconds, script), finish)),
+        other => Ok(other),
+    })
+}
+
 /// Leaves a task's command running on the host for at most `seconds`. A task that runs no command is simply done.
 pub fn detach(task: Planner, seconds: u64) -> Planner {
     let id = format!("j{}", data_encoding::HEXLOWER.encode(&crate::secret::random_bytes::<8>()));
@@ -40,10 +52,9 @@ pub fn detach(task: Planner, seconds: u64) -> Planner {
             JOBS.lock().insert(id.clone(), Job::Detached(finish));
             let start = sh!(
                 r#"_job={}; (umask 077; mkdir -p "$_job") || exit
-                (trap '' HUP; {} | timeout {} /bin/sh >"$_job/out" 2>"$_job/err"; echo $? >"$_job/status") </dev/null >/dev/null 2>&1 &"#,
+                (trap '' HUP; {} >"$_job/out" 2>"$_job/err"; echo $? >"$_job/status") </dev/null >/dev/null 2>&1 &"#,
                 folder(&id),
-                sh!("{\n{}\n} </dev/null\n", script).as_input(),
-                seconds
+                within(seconds, script)
             );
             let result = status(&id, false);
             Ok(Plan::Run(

@@ -5,6 +5,7 @@ use crate::host::{Outcome, Planner};
 use crate::resource::parameters::{Parameter, Record, Schema, Spec};
 use crate::resource::{Controller, Module};
 use crate::template::Value;
+use crate::template::literals::is_variable_name;
 use crate::template::value::Fields;
 use crate::{bail, fields};
 
@@ -36,11 +37,7 @@ impl Module for SetFact {
     fn prepare(self, _: &Controller<'_>) -> Result<Planner> {
         let mut variables = self.0;
         variables.shift_remove("cacheable");
-        let is_name = |name: &str| {
-            name.starts_with(|c: char| !c.is_ascii_digit())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        };
-        if let Some(name) = variables.keys().find(|name| !is_name(name)) {
+        if let Some(name) = variables.keys().find(|name| !is_variable_name(name)) {
             bail!("`{name}` cannot be a variable's name; use letters, digits and `_`, and start with no digit");
         }
         let result = fields! {"ansible_facts" => Value::from_pairs(variables.clone())};

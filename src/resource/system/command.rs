@@ -11,6 +11,7 @@ use crate::resource::file::{Follow, absolute, locate};
 use crate::resource::parameters::Many;
 use crate::resource::{Controller, Module};
 use crate::template::Value;
+use crate::template::literals::is_variable_name;
 use crate::template::value::Fields;
 use crate::{bail, fields, sh};
 
@@ -87,10 +88,6 @@ impl Module for Shell {
 pub fn split_words(line: &str) -> Option<Vec<String>> {
     let words = shlex::split(&line.replace('#', "\0")).filter(|_| !line.contains('\0'))?;
     Some(words.iter().map(|word| word.replace('\0', "#")).collect())
-}
-
-fn is_variable_name(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// One word in which the host fills in `~` and each `$NAME` that is set.
