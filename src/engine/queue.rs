@@ -131,6 +131,7 @@ impl Walker {
             match fate {
                 Fate::Written => item.outcome.changed = true,
                 Fate::Needless => item.diffs.clear(),
+                Fate::Undone => item.withdraw(),
                 Fate::NotSent => unsent = unsent.or(Some((record, index))),
                 Fate::Stale(_) if item.attempts < MAX_ATTEMPTS => {
                     item.attempts += 1;

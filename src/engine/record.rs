@@ -53,6 +53,8 @@ pub struct Item {
 }
 
 pub enum PassedOver {
+    /// A later task made the commit fail that they shared.
+    Undone,
     /// This condition is false.
     Skipped(Node),
     Unknown(String),
@@ -79,11 +81,18 @@ impl Item {
         match &self.passed_over {
             _ if self.unreachable => Verdict::Unreachable,
             _ if self.outcome.failure.is_some() => Verdict::Failed,
-            Some(PassedOver::Skipped(_)) => Verdict::Skipped,
+            Some(PassedOver::Skipped(_) | PassedOver::Undone) => Verdict::Skipped,
             Some(PassedOver::Unknown(_)) => Verdict::Unknown,
             None if self.outcome.changed => Verdict::Changed,
             None => Verdict::Ok,
         }
+    }
+
+    pub fn withdraw(&mut self) {
+        self.diffs.clear();
+        self.passed_over = Some(PassedOver::Undone);
+        self.outcome.result =
+            fields! {"skipped" => true, "skip_reason" => "It was undone with a later task that failed"};
     }
 
     pub fn unknown_because(&self) -> Option<&str> {

@@ -17,6 +17,8 @@ pub enum Fate {
     Failed(Error),
     /// The host was no longer as it had been read.
     Stale(Error),
+    /// It shared a commit with a later plan, which made that fail.
+    Undone,
     /// An earlier plan failed or was stale.
     NotSent,
 }
@@ -59,6 +61,14 @@ impl Batch {
         Reading::of(unchecked.map(|change| change.key.clone()).collect())
     }
 
+    /// Which of the plans that share a failed write is to fail.
+    fn culprit(&self, plans: &RangeInclusive<usize>, failure: &Error) -> usize {
+        let is_blamed =
+            |(plan, change): &&(usize, AnyChange)| plans.contains(plan) && change.key.is_blamed(change, failure);
+        let blamed = self.history.values().filter_map(|changes| changes.iter().find(is_blamed));
+        blamed.map(|(plan, _)| *plan).min().unwrap_or(*plans.start())
+    }
+
     /// The fate of each plan, from the replies to the writes and what the confirming read found.
     pub fn judge(mut self, replies: &[Reply], findings: &Findings) -> Vec<Fate> {
         let failure = self
@@ -66,14 +76,18 @@ impl Batch {
             .iter()
             .zip(replies)
             .find_map(|((_, plans), reply)| Some((plans, reply, reply.write_failure()?)));
-        let failure = failure.map(|(plans, reply, error)| {
-            (*plans.start(), if reply.is_stale() { Fate::Stale(error) } else { Fate::Failed(error) })
+        let failure = failure.map(|(plans, reply, error)| match reply.is_stale() {
+            true => (*plans.start(), *plans.start(), Fate::Stale(error)),
+            false => (*plans.start(), self.culprit(plans, &error), Fate::Failed(error)),
         });
         let mut completed = self.fates.len();
-        if let Some((plan, fate)) = failure.or(self.refusal.map(|(plan, error)| (plan, Fate::Failed(error)))) {
-            completed = plan;
-            self.fates[completed..].fill(Fate::NotSent);
-            self.fates[completed] = fate;
+        if let Some((first, culprit, fate)) =
+            failure.or(self.refusal.map(|(plan, error)| (plan, plan, Fate::Failed(error))))
+        {
+            completed = first;
+            self.fates[first..culprit].fill(Fate::Undone);
+            self.fates[culprit..].fill(Fate::NotSent);
+            self.fates[culprit] = fate;
         }
         for (key, found) in findings {
             // A fact that a failed or unsent plan touches has no state to be held against.

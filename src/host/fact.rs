@@ -2,7 +2,7 @@
 
 use std::fmt::{Debug, Display};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::remote::{Operation, Output, Reply, Script};
 
 /// Names one piece of a host's state, such as a path, a table or an entry.
@@ -32,6 +32,11 @@ pub trait Fact: Clone + Ord + Debug + Send + Sync + 'static {
     /// The writes for the net result of consecutive [`super::Host::set`] calls, in the order that the facts were first set.
     fn commit(_changes: &[Change<Self>]) -> Vec<Operation> {
         Vec::new()
+    }
+
+    /// Whether this one of the changes in a commit is what made it fail. If none is, the first is blamed.
+    fn is_to_blame(_change: &Change<Self>, _failure: &Error) -> bool {
+        false
     }
 
     /// Refuses a net result that no single task could judge. Nothing of it is sent, and check mode fails too.

@@ -35,6 +35,7 @@ pub trait AnyFact: Any + Debug + Send + Sync {
     fn needs_confirming(&self, predicted: &AnyState) -> bool;
     fn same(&self, a: &AnyState, b: &AnyState) -> bool;
     fn shortfall(&self, predicted: &AnyState, found: &AnyState) -> Vec<Difference>;
+    fn is_blamed(&self, change: &AnyChange, failure: &Error) -> bool;
     /// These two concern all of `keys` or `changes`, which are of this fact's kind.
     fn probe_all(&self, keys: &[Key]) -> Vec<AnyProbe>;
     fn commit_all(&self, changes: &[AnyChange]) -> Result<Vec<Operation>>;
@@ -42,6 +43,11 @@ pub trait AnyFact: Any + Debug + Send + Sync {
 
 pub fn typed<F: Fact>(state: &AnyState) -> &F::State {
     state.downcast_ref().expect("a state is stored only under a fact of its own kind")
+}
+
+fn typed_change<F: Fact>(change: &AnyChange) -> Option<Change<F>> {
+    let fact = change.key.fact::<F>()?.clone();
+    Some(Change { fact, before: typed::<F>(&change.before).clone(), after: typed::<F>(&change.after).clone() })
 }
 
 impl<F: Fact> AnyFact for F {
@@ -83,12 +89,12 @@ impl<F: Fact> AnyFact for F {
         F::probes(&facts).into_iter().map(erase).collect()
     }
 
+    fn is_blamed(&self, change: &AnyChange, failure: &Error) -> bool {
+        typed_change(change).is_some_and(|change| F::is_to_blame(&change, failure))
+    }
+
     fn commit_all(&self, changes: &[AnyChange]) -> Result<Vec<Operation>> {
-        let restore = |change: &AnyChange| {
-            let (before, after) = (typed::<F>(&change.before).clone(), typed::<F>(&change.after).clone());
-            Some(Change { fact: change.key.fact::<F>()?.clone(), before, after })
-        };
-        let changes: Vec<_> = changes.iter().filter_map(restore).collect();
+        let changes: Vec<_> = changes.iter().filter_map(typed_change).collect();
         F::vet(&changes).map(|()| F::commit(&changes))
     }
 }

@@ -138,7 +138,8 @@ fn a_table_that_fails_undoes_the_earlier_ones() {
         "{WEB}- iptables: {{table: raw, chain: OUTPUT, match_set: none, match_set_flags: src, jump: ACCEPT}}"
     ));
     let before = fleet.snapshot(1);
-    fleet.play(&[]).exits(2).says("--match-set none src");
+    let run = fleet.play(&[]).exits(2).says("--match-set none src").says("play.yaml:6");
+    assert_eq!(["changed", "skipped"].map(|name| run.count("h1", name)), [0, 1]);
     assert_eq!(fleet.snapshot(1), before);
 }
 
@@ -181,4 +182,30 @@ fn mistakes_are_named_in_check_mode() {
     fleet.play(&["--check"]).exits(0).says("+ -A FORWARD -s 192.0.2.1/32 -j ACCEPT").says("no packet will reach");
     fleet.on(1, "nft add rule ip filter FORWARD ct state vmap '{ new: accept }'");
     fleet.play(&["--check"]).exits(2).says("incompatible");
+}
+
+#[test]
+fn a_lockout_fails_the_task_that_closes_and_not_one_that_opens() {
+    let fleet = Fleet::up(1);
+    fleet.write_tasks(&format!(
+        "{}- iptables: {{chain: INPUT, policy: DROP}}\n  vars: {{push_firewall_guard: 1}}",
+        ports(&[80])
+    ));
+    fleet.play(&[]).exits(2).says("play.yaml:6").never_says("play.yaml:5");
+}
+
+#[test]
+fn a_parameter_without_effect_gets_a_warning() {
+    let fleet = Fleet::up(1);
+    for (fields, warning) in [
+        ("policy: DROP, source: 192.0.2.1", "'-s 192.0.2.1' has no effect beside `policy`"),
+        ("flush: true, jump: DROP", "'-j DROP' has no effect beside `flush`"),
+        ("rule_num: 1, jump: DROP", "`rule_num` has no effect"),
+        ("state: present", "no effect without a rule"),
+    ] {
+        fleet.write_tasks(&format!("- iptables: {{chain: FORWARD, {fields}}}"));
+        fleet.play(&["--check"]).exits(0).says(warning);
+    }
+    fleet.write_tasks("- iptables: {chain: FORWARD, action: insert, rule_num: 1, jump: DROP, fragment: 'off'}");
+    fleet.play(&["--check"]).exits(0).says("-A FORWARD -j DROP").never_says("no effect");
 }

@@ -21,6 +21,8 @@ const GUARD_VARIABLE: &str = "push_firewall_guard";
 const GUARD_SECONDS: u64 = 15;
 const MAX_GUARD_SECONDS: u64 = 86_400;
 const LOCK_SECONDS: u64 = 30;
+const LOCKOUT_ADVICE: &str =
+    "the old rules are back. Allow SSH, or set push_firewall_guard to false if you mean to close it";
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -135,6 +137,31 @@ fn all(tests: impl Iterator<Item = Script>) -> Script {
     sh!("{} true", Script::words(tests.map(|test| sh!("{} &&", test))))
 }
 
+/// Whether one task's change has the line that iptables refused, or could have caused the lockout.
+pub fn is_to_blame(change: &Change<Table>, failure: &str) -> bool {
+    let edit = || Edit::between(&change.before.chains, &change.after.chains);
+    if failure.ends_with(LOCKOUT_ADVICE) {
+        return reach::may_block_logins(change, &edit());
+    }
+    let Some(line) = failure.lines().find_map(|line| line.strip_prefix("in: ")) else { return false };
+    let Some(name) = line.split(' ').nth(1) else { return false };
+    let copies = |chains: &Chains| {
+        let rules = chains.get(name).into_iter().flat_map(Chain::rules);
+        rules.filter(|rule| !rule.text.is_empty() && line.ends_with(rule.text.as_str())).count()
+    };
+    copies(&change.before.chains) != copies(&change.after.chains)
+        && edit().lines.iter().any(|own| without_number(own) == without_number(line))
+}
+
+/// The chain and the rule of a line, whose place in the chain depends on the other tasks of the commit.
+fn without_number(line: &str) -> Vec<&str> {
+    let mut words: Vec<_> = line.split(' ').skip(1).collect();
+    if line.starts_with("-I ") && words.len() > 1 {
+        words.remove(1);
+    }
+    words
+}
+
 pub fn operation(changes: &[Change<Table>]) -> Option<Operation> {
     let steps =
         changes.iter().map(|change| Step { change, edit: Edit::between(&change.before.chains, &change.after.chains) });
@@ -163,6 +190,6 @@ pub fn operation(changes: &[Change<Table>]) -> Option<Operation> {
         undo: sh!("_undo{}", undoable.to_string()),
         verify: all(steps.iter().map(Step::is_as_read)),
         seconds,
-        advice: "the old rules are back. Allow SSH, or set push_firewall_guard to false if you mean to close it",
+        advice: LOCKOUT_ADVICE,
     })))
 }

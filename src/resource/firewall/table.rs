@@ -184,6 +184,10 @@ impl Fact for Table {
         })
     }
 
+    fn is_to_blame(change: &Change<Table>, failure: &Error) -> bool {
+        commit::is_to_blame(change, &failure.message)
+    }
+
     fn commit(changes: &[Change<Table>]) -> Vec<Operation> {
         commit::operation(changes).into_iter().collect()
     }

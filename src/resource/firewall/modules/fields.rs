@@ -141,7 +141,7 @@ impl RuleFields {
         words.test("-i", &self.in_interface);
         words.test("-o", &self.out_interface);
         match given(&self.fragment).map(str::to_lowercase).as_deref() {
-            None | Some("false" | "no") => {}
+            None | Some("false" | "no" | "off" | "0") => {}
             Some(negated) if negated.starts_with('!') => words.push(&["!", "-f"]),
             Some(_) => words.push(&["-f"]),
         }

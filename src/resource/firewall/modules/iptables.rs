@@ -93,8 +93,10 @@ impl Module for Iptables {
             "ip_version" => self.ip_version.to_string(), "state" => self.state.to_string(), "flush" => self.flush,
             "chain_management" => self.chain_management,
         };
+        let warning = self.needless_part(&words).map(|part| format!("{}: {part}", controller.place));
         let task = Task { chain: self.chain.clone().unwrap_or_default(), given: self, skipped, settings };
         Ok(planner(move |host| {
+            warning.iter().for_each(|warning| host.warn(warning));
             families.iter().for_each(|family| host.want(&Table(*family, task.given.table)));
             for &family in families {
                 let rule = typed.iter().find(|rule| rule.family() == family);
@@ -104,6 +106,27 @@ impl Module for Iptables {
             }
             Plan::returning(result.clone())
         }))
+    }
+}
+
+impl Iptables {
+    /// Ansible accepts these, and roles that pass every field of a loop's item rely on that, so they are no error.
+    fn needless_part(&self, rule: &[String]) -> Option<String> {
+        let whole_chain = if self.flush { Some("flush") } else { self.policy.map(|_| "policy") };
+        let has_number = self.rule_num.as_ref().is_some_and(|number| !number.is_empty());
+        Some(match whole_chain {
+            Some(name) if !rule.is_empty() => {
+                format!("the rule '{}' has no effect beside `{name}`; give it a task of its own", words::join(rule))
+            }
+            Some(name) if self.state == State::Absent => format!("`state: absent` has no effect beside `{name}`"),
+            _ if has_number && (self.action == Action::Append || self.state == State::Absent || rule.is_empty()) => {
+                "`rule_num` has no effect, except on a rule that is added with `action: insert`".into()
+            }
+            None if rule.is_empty() && !self.chain_management => {
+                "the task has no effect without a rule, `policy`, `flush` or `chain_management`".into()
+            }
+            _ => return None,
+        })
     }
 }
 
