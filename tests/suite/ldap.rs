@@ -2,7 +2,7 @@
 
 use push::yaml;
 
-use crate::lab::{Fleet, REPOSITORY};
+use crate::lab::{Fleet, REPOSITORY, playbook};
 
 pub const SEARCH: &str = "ldapsearch -QLLLY EXTERNAL -H ldapi:/// -o ldif-wrap=no";
 const MODIFY: &str = "ldapmodify -a -QY EXTERNAL -H ldapi:///";
@@ -247,4 +247,51 @@ fn the_scenarios_about_data_hold_on_389_directory_server() {
         }
     }
     assert_eq!(played, 11);
+}
+
+#[test]
+fn an_overlay_may_use_the_aliases_of_a_module_that_the_same_task_loads() {
+    let fleet = slapd(&[]);
+    fleet.write_tasks(
+        "- ldap:
+    entries:
+      - {dn: 'cn=module,cn=config', add: {olcModuleLoad: memberof}}
+      - dn: olcOverlay=memberof,olcDatabase=mdb,cn=config
+        replace: {objectClass: [olcOverlayConfig, olcMemberOf], olcmemberofrefint: 'yes'}
+      - {dn: 'cn=a,dc=nodomain', add: {objectClass: device}}
+  register: result
+- debug: {msg: '{{ result.dns | length }} written'}",
+    );
+    fleet.play(&["--check"]).exits(0);
+    fleet.play(&[]).exits(0).says("3 written");
+    assert_eq!(fleet.play(&[]).exits(0).count("h1", "changed"), 0);
+}
+
+/// The relay's input is held up at the first write, which is when someone else changes the entry.
+#[test]
+fn an_entry_that_changes_between_read_and_write_is_planned_again() {
+    let fleet = slapd(&[]);
+    load(&fleet, "dn: cn=a,dc=nodomain\nobjectClass: device");
+    fleet.on(
+        1,
+        r#"printf 'dn: cn=a,dc=nodomain\nchangetype: modify\nadd: description\ndescription: rival\n' >/srv/rival"#,
+    );
+    let meddler = format!(
+        r#"$| = 1; while (sysread STDIN, $_, 65536) {{ system "{MODIFY} -f /srv/rival >/srv/done" if /wanted/ && !-e "/srv/done"; print }}"#
+    );
+    fleet.wrap_tool("perl", &format!(r#"/usr/bin/perl -e '{meddler}' | /usr/bin/perl "$@""#));
+    fleet.write_tasks("- ldap: {entries: [{dn: 'cn=a,dc=nodomain', default: {description: wanted}}]}");
+    fleet.play(&[]).exits(0);
+    assert_eq!(fleet.on(1, "[ -s /srv/done ]; slapcat | sed -n 's/^description: //p' | sort | xargs"), "rival\n");
+}
+
+#[test]
+fn a_server_is_reached_over_the_local_connection() {
+    let fleet = slapd(&[]);
+    let uri = format!("ldapi://%2Fproc%2F{}%2Froot%2Frun%2Fslapd%2Fldapi", fleet.here("cat h1/pid").trim());
+    let task =
+        format!("- ldap: {{server_uri: '{uri}', entries: [{{dn: 'cn=a,dc=nodomain', add: {{objectClass: device}}}}]}}");
+    fleet.write("play.yaml", playbook("hosts: localhost", &task));
+    assert_eq!([(); 2].map(|()| fleet.play(&[]).exits(0).count("localhost", "changed")), [1, 0]);
+    assert_eq!(names(&fleet), "cn=a,dc=nodomain dc=nodomain\n");
 }

@@ -133,10 +133,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn hashes_by_slappasswd_and_openssl_are_verified() {
+    fn hashes_by_other_tools_are_verified() {
         for stored in [
             "{SSHA}hVvzVWLQnm702uzPlLyaRClms3EVAYPO",
             "{SHA}CEo1Ae3vaEXy8eQZjsOiuBz1xrw=",
+            "{PBKDF2}100$8PHy8/T19vf4.fr7/P3./w$qUI2ylJtHyNS8CK3AfWV7.xS0qI",
+            "{PBKDF2-SHA256}100$8PHy8/T19vf4.fr7/P3./w$MGH/kXSDowRdnM8Ea2Q6EQh35Q3VBGp.ZaqsduaEfoY",
+            "{PBKDF2-SHA512}100$8PHy8/T19vf4.fr7/P3./w$qHfj0nZpaZFtZTPmonJ4a0ZnkvAudXwogZZJQElY5faujqCQZnL8r6JYHsIOv/YU.HjOCjiEFOqXy/IDZkO1Vw",
+            "{CRYPT}$2b$04$abcdefghijklmnopqrstuuinwY/tkBVrn3xrxQI/TgnMHhkvl85RW",
+            "{CRYPT}$2y$04$abcdefghijklmnopqrstuuinwY/tkBVrn3xrxQI/TgnMHhkvl85RW",
+            "{CRYPT}$6$rounds=1000$ab$73ocCimm4yGMUv/x9XSR1qk0NTQsstbmCY6tCTaoFqDwWrQS6bZjKyKpChdKIDiX3B.3cskkRKF8vy1I6zTSR.",
             "{SMD5}kwpZPzlakcPUYJuSSJ9qaFxeRuM=",
             "{SSHA512}VMQ4fbHhaucWGkzUAyESWSyDBRip7gw3SRRS8ZgvklLHwHQC4VyttPOG5Dy9n0tLgCoIf0PjOfAtljSHS2CECsG1MSzz+5Th",
             "{ARGON2}$argon2i$v=19$m=4096,t=3,p=1$9lFU2STBkC95iouCT/sISg$iIhofFcBtCaD+pge7w/Hyhgppi/ZiMzb5I+z+nJMpow",

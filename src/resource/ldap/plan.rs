@@ -40,24 +40,29 @@ impl Task {
 
     pub fn planner(self) -> Result<Planner> {
         self.connection.validate()?;
-        Ok(Arc::new(self).step(false))
+        Ok(Arc::new(self).step(false, Vec::new()))
     }
 
-    fn step(self: Arc<Self>, is_configured: bool) -> Planner {
-        planner(move |host| self.plan(host, is_configured))
+    /// `written` are the writes of the earlier steps.
+    fn step(self: Arc<Self>, is_configured: bool, written: Vec<Update>) -> Planner {
+        planner(move |host| self.plan(host, is_configured, written.clone()))
     }
 
     /// cn=config goes first, since it decides how the other entries are read and compared.
-    fn plan(self: &Arc<Self>, host: &mut Host<'_>, is_configured: bool) -> Planned<Plan> {
+    fn plan(self: &Arc<Self>, host: &mut Host<'_>, is_configured: bool, mut updates: Vec<Update>) -> Planned<Plan> {
         let directory = self.connection.open(host)?;
         let keyed = self.items.iter().map(|item| (directory.schema.key(&item.dn), item));
         let (settings, entries): (Vec<_>, Vec<_>) = keyed.partition(|(key, _)| directory.is_config(key));
-        let mut updates = Vec::new();
         if !is_configured && !settings.is_empty() {
             let picture = draw(host, &directory, settings)?;
-            updates = self.carry_out(host, &picture)?;
-            if !updates.is_empty() && !entries.is_empty() && !host.is_check() {
-                return Ok(Plan::Then(self.clone().step(true)));
+            let mut changes = writes::in_order(&picture);
+            // What follows a new module or schema may use its names, so it is planned once the server knows them.
+            let known =
+                changes.iter().position(|(_, frame)| writes::extends_schema(frame)).filter(|_| !host.is_check());
+            let later = changes.split_off(known.map_or(changes.len(), |last| last + 1));
+            updates.extend(self.carry_out(host, &picture, &changes)?);
+            if !later.is_empty() || (!changes.is_empty() && !entries.is_empty() && !host.is_check()) {
+                return Ok(Plan::Then(self.clone().step(later.is_empty(), updates)));
             }
         }
         if !entries.is_empty() {
@@ -69,19 +74,24 @@ impl Task {
                 foresight::check(host, &mut picture)?;
             } else if let Some(top) = picture.cut.first() {
                 prune(host, &picture, top)?;
-                return Ok(Plan::Then(self.clone().step(true)));
+                return Ok(Plan::Then(self.clone().step(true, updates)));
             }
-            updates.extend(self.carry_out(host, &picture)?);
+            updates.extend(self.carry_out(host, &picture, &writes::in_order(&picture))?);
         }
         Plan::returning((self.report)(&updates))
     }
 
-    fn carry_out(&self, host: &mut Host<'_>, picture: &Picture) -> Planned<Vec<Update>> {
-        let (changes, server) = (writes::in_order(picture), &picture.directory.server);
+    fn carry_out(
+        &self,
+        host: &mut Host<'_>,
+        picture: &Picture,
+        changes: &[writes::Change<'_>],
+    ) -> Planned<Vec<Update>> {
+        let server = &picture.directory.server;
         let mut updates = Vec::new();
         // Siblings under cn=config get other numbers when one of them goes, so there is no name to read them back by.
         let renumbers = changes.iter().any(|(key, frame)| picture.directory.is_config(key) && frame.after.is_none());
-        for (key, frame) in &changes {
+        for (key, frame) in changes {
             let mut update = writes::update(&picture.directory, key, frame)?;
             if self.has_password_hashed
                 && let Some([password]) = frame.after.as_ref().map(|record| record.values("userPassword"))
@@ -103,11 +113,11 @@ impl Task {
             }
             updates.push(update);
         }
-        writes::diffs(picture, &changes).for_each(|diff| host.show(diff));
+        writes::diffs(picture, changes).for_each(|diff| host.show(diff));
         if !updates.is_empty() {
             host.queue(Operation::Update(
                 server.clone(),
-                Arc::new(writes::stages(&picture.directory, &changes, updates.clone())),
+                Arc::new(writes::stages(&picture.directory, changes, updates.clone())),
             ));
         }
         Ok(updates)

@@ -20,7 +20,7 @@ use crate::error::Result;
 use crate::host::{Diff, DiffLine};
 use crate::remote::ldap::{Action, Modification, Stages, Update, Values};
 
-type Change<'a> = (&'a Key, &'a Frame);
+pub type Change<'a> = (&'a Key, &'a Frame);
 
 static NOTHING: Record = Record { dn: String::new(), attributes: std::collections::BTreeMap::new(), version: None };
 
@@ -129,6 +129,14 @@ pub fn account(record: &Record, attribute: &Attribute) -> Option<String> {
             .find_map(|name| record.values(name).first())
             .map(|dn| dn.to_str_lossy().into_owned()),
     }
+}
+
+/// Whether the server will know more attributes or classes after this change.
+pub fn extends_schema(frame: &Frame) -> bool {
+    let (before, after) = frame.records();
+    ["olcModuleLoad", "olcAttributeTypes", "olcObjectClasses"]
+        .iter()
+        .any(|name| after.values(name).len() > before.values(name).len())
 }
 
 /// What a change means for later tasks, beyond the entry itself.
