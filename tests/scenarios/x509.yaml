@@ -298,3 +298,11 @@
     test "$(stat -c %a kept locked locked.pub | xargs)" = '600 600 644'
     openssl dhparam -in dh.pem -noout -text | grep -q '512 bit'
   drift: rm /srv/locked.pub; echo damaged >/srv/dh.pem
+
+- name: encrypted-ssh-key-that-a-group-may-read
+  why: ssh-keygen refuses to open such a file, which is no sign of damage.
+  tasks: |
+    - openssh_keypair: {path: /srv/id, type: ed25519, passphrase: open sesame, mode: "0640"}
+  check: |
+    install -m 600 /srv/id /var/id
+    [ "$(ssh-keygen -y -P 'open sesame' -f /var/id | xargs)" = "$(cat /srv/id.pub)" ]

@@ -133,3 +133,26 @@ fn pem_is_read_through_any_white_space_and_never_with_a_piece_missing() {
         assert!(pem::certificates(rest.as_bytes()).is_err(), "without line {lost}");
     }
 }
+
+#[test]
+fn a_key_in_der_is_not_overwritten_and_a_setting_without_effect_is_refused() {
+    let fleet = Fleet::up(1);
+    fleet.on(
+        1,
+        "cd /srv; openssl genpkey -algorithm ed25519 -out key; openssl pkey -in key -outform der -out plain
+        openssl pkcs8 -topk8 -in key -outform der -passout pass:sesame -out encrypted",
+    );
+    let before = fleet.snapshot(1);
+    for (fields, error) in [
+        ("path: /srv/plain", "holds a private key"),
+        ("path: /srv/encrypted", "holds a private key"),
+        ("path: /srv/new, dir_mode: '0700'", "needs `makedirs`"),
+        ("path: /srv/new, days_valid: 4000000000", "at most"),
+    ] {
+        fleet.write_tasks(&format!("- certificate: {{private_key: /srv/key, common_name: a, {fields}}}"));
+        fleet.play(&[]).exits(2).says(error);
+    }
+    fleet.write_tasks("- openssl_privatekey: {path: /srv/key, size: 0}");
+    fleet.play(&["--check"]).exits(2).says("`size` must be");
+    assert_eq!(fleet.snapshot(1), before);
+}

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 
 use super::document::Certificate;
 use super::openssl::is_draft;
-use super::{moment, pem};
+use super::{der, moment, pem};
 use crate::error::{Error, Result};
 use crate::host::{Diff, Fact, Host, Planned, Probe, Question, Stop};
 use crate::remote::Script;
@@ -172,7 +172,7 @@ impl Slot {
     }
 
     pub fn refuse_to_lose_key(&self, old: &[u8]) -> Result<()> {
-        if old.contains_str("PRIVATE KEY-----") {
+        if old.contains_str("PRIVATE KEY-----") || is_der_key(old) {
             let error = Error::new(format!("{} holds a private key, which would be lost", self.file.path.display()));
             return Err(error.hint("keep the key in a file of its own"));
         }
@@ -192,6 +192,15 @@ impl Slot {
         self.refuse_to_lose_key(old.as_deref().unwrap_or_default())?;
         let text = pem::encode(label, der);
         if is_draft(der) { self.draft(host, text.as_bytes()) } else { self.put(host, text.as_bytes(), old) }
+    }
+}
+
+/// A plain key starts with its version, 0 or 1. An encrypted one is an algorithm and some bytes.
+fn is_der_key(bytes: &[u8]) -> bool {
+    match &der::inside(bytes)[..] {
+        [version, _, ..] if version.tag == der::INTEGER => matches!(version.content, [0 | 1]),
+        [algorithm, key] => (algorithm.tag, key.tag) == (der::SEQUENCE, der::OCTETS),
+        _ => false,
     }
 }
 

@@ -155,6 +155,12 @@ impl Settings {
                 "`key_size` must be from 2048 to 16384",
             ),
             (self.curve.is_some() && self.key_type != KeyType::Ec, "`curve` needs `key_type: ec`"),
+            (self.dir_mode.is_some() && !self.makedirs, "`dir_mode` needs `makedirs`"),
+            (
+                has_csr && (self.key_mode.is_some() || self.key_owner.is_some() || self.key_group.is_some()),
+                "`key_mode`, `key_owner` and `key_group` need `private_key`",
+            ),
+            (self.days_valid.is_some_and(|days| days > 1_000_000), "`days_valid` must be at most 1000000"),
             (self.digest == Hash::Sha1, "`digest` sha1 gives certificates that programs refuse"),
         ];
         if let Some((_, fault)) = faults.iter().find(|(applies, _)| *applies) {

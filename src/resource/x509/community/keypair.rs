@@ -114,7 +114,13 @@ impl OpensshKeypair {
         // ssh-keygen refuses a file that others can read, but not a pipe.
         let plain = sh!("cat {} | ssh-keygen -y -P '' -f /dev/stdin", path);
         let public = match &self.passphrase {
-            Some(passphrase) => sh!("! {} >/dev/null 2>&1 && {} -y -f {}", plain, Self::keygen_with(passphrase), path),
+            // With a passphrase it reads twice, so the encrypted key needs a private copy.
+            Some(passphrase) => sh!(
+                r#"! {} >/dev/null 2>&1 && _copy=$(mktemp) && trap 'rm -f "$_copy"' EXIT && cat {} >"$_copy" && {} -y -f "$_copy""#,
+                plain,
+                path,
+                Self::keygen_with(passphrase)
+            ),
             None => plain,
         };
         Query(sh!(

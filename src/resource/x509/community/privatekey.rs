@@ -65,6 +65,9 @@ impl Module for OpensslPrivatekey {
         if self.r#type == Algorithm::Ec && self.curve.is_none() {
             bail!("`curve` is required for an ECC key");
         }
+        if matches!(self.r#type, Algorithm::Rsa | Algorithm::Dsa) && !(512..=16384).contains(&self.size) {
+            bail!("`size` must be from 512 to 16384");
+        }
         if self.format == Format::Pkcs1 && !self.has_own_format() {
             bail!("`format` pkcs1 does not exist for {} keys", self.r#type);
         }
