@@ -117,3 +117,44 @@ fn templates_take_delimiters_and_land_in_a_temporary_file() {
     project.push(&["play.yaml"]).exits(0);
     assert_eq!(project.read("result"), "{{ x }} t.j2\r\n");
 }
+
+#[test]
+fn archives_of_each_kind_unpack_as_with_tar_also_without_root_and_from_a_url() {
+    let fleet = Fleet::up(1);
+    fleet.here("mkdir -p tree/top/sealed; echo a >tree/top/sealed/a; chmod 555 tree/top/sealed; for kind in gz bz2 xz zst; do tar -C tree -caf a.tar.$kind .; done");
+    fleet.on(
+        1,
+        "install -d -o ops /srv/{bz2,xz,zst,url}; busybox httpd -p 127.0.0.1:8080 -h /srv </dev/null >/dev/null 2>&1",
+    );
+    fleet.write_tasks(
+        "- unarchive: {src: 'a.tar.{{ item }}', dest: '/srv/{{ item }}', extra_opts: [--strip-components=2]}
+  loop: [bz2, xz, zst]
+  become: false
+- copy: {src: a.tar.gz, dest: /srv/}",
+    );
+    assert_eq!([(); 2].map(|()| fleet.play(&[]).exits(0).count("h1", "changed")), [2, 0]);
+    assert_eq!(
+        fleet.on(1, "stat -c %a:%U /srv/*/sealed | xargs; cat /srv/*/sealed/a"),
+        "555:ops 555:ops 555:ops\na\na\na\n"
+    );
+    fleet.write_tasks("- unarchive: {src: 'http://127.0.0.1:8080/a.tar.gz', dest: /srv/url, remote_src: true}");
+    for tool in ["curl", "wget"] {
+        fleet.play(&[]).exits(0);
+        fleet.on(1, &format!("rm -r /srv/url/top /usr/bin/{tool}"));
+    }
+    fleet.on(1, "ln -s busybox /usr/bin/wget");
+    fleet.play(&[]).exits(2).says("takes curl or GNU wget");
+}
+
+#[test]
+fn a_path_that_leads_back_to_what_it_came_from_destroys_nothing() {
+    for (fields, error) in [
+        ("path: '@/none/..', state: absent", "ends in `..`"),
+        ("path: '@', src: '@', state: link, force: true", "itself"),
+    ] {
+        let kept = Project::with(&[("data", "kept")]);
+        let task = format!("- file: {{{}}}", fields.replace('@', &kept.path().to_string_lossy()));
+        Project::of_tasks(&task).push(&["play.yaml"]).exits(2).says(error);
+        assert_eq!(kept.read("data"), "kept");
+    }
+}

@@ -1,5 +1,6 @@
 //! Reads tar and zip archives on the controller, so that their members are planned like any other files.
 
+use std::collections::BTreeSet;
 use std::io::{self, Cursor, Read, Write};
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -23,6 +24,8 @@ const COMPRESSORS: [(&[u8], &str); 4] =
 pub struct Archive {
     /// Only what the archive lists: a member's folders may be missing.
     pub members: Members,
+    /// The members that are stored as `./name`, where tar counts the dot as a folder.
+    pub dotted: BTreeSet<PathBuf>,
     pub is_zip: bool,
 }
 
@@ -56,13 +59,12 @@ impl Archive {
 
     pub fn read(bytes: &[u8]) -> Result<Archive> {
         let is_zip = bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"PK\x05\x06");
-        let members = match COMPRESSORS.iter().find(|(start, _)| bytes.starts_with(start)) {
-            _ if bytes.is_empty() => return Err(damaged("it is empty")),
-            _ if is_zip => read_zip(bytes)?,
-            Some((_, program)) => read_compressed_tar(program, bytes)?,
-            None => read_tar(bytes)?,
-        };
-        Ok(Archive { members, is_zip })
+        match COMPRESSORS.iter().find(|(start, _)| bytes.starts_with(start)) {
+            _ if bytes.is_empty() => Err(damaged("it is empty")),
+            _ if is_zip => Ok(Archive { members: read_zip(bytes)?, dotted: BTreeSet::new(), is_zip }),
+            Some((_, program)) => read_compressed_tar(program, bytes),
+            None => read_tar(bytes),
+        }
     }
 }
 
@@ -74,31 +76,33 @@ fn confined(name: &Path) -> Result<PathBuf> {
     Ok(name.components().filter(|part| matches!(part, Component::Normal(_))).collect())
 }
 
-fn read_compressed_tar(program: &str, bytes: &[u8]) -> Result<Members> {
+fn read_compressed_tar(program: &str, bytes: &[u8]) -> Result<Archive> {
     let started =
         Command::new(program).arg("-dc").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
     let mut child = started.map_err(|error| format!("the controller needs `{program}` to read it: {error}"))?;
     let (mut input, output) = child.stdin.take().zip(child.stdout.take()).ok_or("no pipe to the decompressor")?;
-    let members = std::thread::scope(|scope| {
+    let archive = std::thread::scope(|scope| {
         scope.spawn(move || input.write_all(bytes));
         // The pipe must close before the scope ends, or the thread could wait for ever.
         let mut output = output;
-        let members = read_tar(&mut output)?;
+        let archive = read_tar(&mut output)?;
         // The checksum is at the very end.
         io::copy(&mut output.take(MAX_UNPACKED_BYTES), &mut io::sink()).map_err(damaged)?;
-        Ok(members)
+        Ok(archive)
     });
     match child.wait().map_err(damaged)?.success() {
-        false if members.is_ok() => Err(damaged(format_args!("{program} found it damaged"))),
-        _ => members,
+        false if archive.is_ok() => Err(damaged(format_args!("{program} found it damaged"))),
+        _ => archive,
     }
 }
 
-fn read_tar(stream: impl Read) -> Result<Members> {
+fn read_tar(stream: impl Read) -> Result<Archive> {
+    let mut dotted = BTreeSet::new();
     let (mut members, mut allowance) = (Members::new(), Allowance(MAX_UNPACKED_BYTES));
     for entry in tar::Archive::new(stream).entries().map_err(damaged)? {
         let mut entry = entry.map_err(damaged)?;
         let (name, header) = (confined(&entry.path().map_err(damaged)?)?, entry.header().clone());
+        dotted.extend(entry.path_bytes().starts_with(b"./").then(|| name.clone()));
         let target = entry.link_name().map_err(damaged)?.unwrap_or_default().into_owned();
         let item = match header.entry_type() {
             tar::EntryType::Regular | tar::EntryType::Continuous | tar::EntryType::GNUSparse => {
@@ -119,7 +123,7 @@ fn read_tar(stream: impl Read) -> Result<Members> {
         let (mode, modified) = (header.mode().map_err(damaged)? & 0o7777, header.mtime().ok().map(|time| time as i64));
         members.insert(name, Member { item, mode, modified, owners: Some(owners) });
     }
-    Ok(members)
+    Ok(Archive { members, dotted, is_zip: false })
 }
 
 fn read_zip(bytes: &[u8]) -> Result<Members> {

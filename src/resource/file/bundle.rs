@@ -182,7 +182,12 @@ impl Parcel {
             CHECKLIST,
             CHECKLIST
         ));
-        let roots: Vec<_> = self.0.iter().map(|(name, ..)| name).filter(|name| name.iter().count() == 1).collect();
+        let tops = || self.0.iter().filter(|(name, ..)| name.iter().count() == 1);
+        let roots: Vec<_> = tops().map(|(name, ..)| name).collect();
+        // Only root can move a folder that it may not write to.
+        let sealed: Vec<_> =
+            tops().filter(|(.., inode)| inode.is_folder() && inode.permissions.mode() & 0o200 == 0).collect();
+        script.then(sealed.iter().map(|(name, ..)| sh!("chmod u+w -- {}", name)).collect());
         for names in roots.chunks(400) {
             script.then(sh!(
                 r#"set -- {}; for _name; do [ ! -e {}/"$_name" ] || exit {}; done; mv -f -- "$@" {}/"#,
@@ -192,6 +197,7 @@ impl Parcel {
                 base
             ));
         }
+        script.then(sealed.iter().map(|(name, ..)| sh!("chmod u-w {}", base.join(name))).collect());
         script.then(sh!(
             r#"[ ! -e /sys/fs/selinux/enforce ] || { cd {}; printf './%s\0' {} | xargs -0 restorecon -R; } || :"#,
             base,

@@ -114,12 +114,12 @@ pub fn install(
     let mut after = Inode { identity: None, ..options.attributes.applied_to(host, &base)? };
     (after.details.size, after.details.links) = (content.body.size(), 1);
     after.details.times = [host.now().as_second(); 3];
-    let mut script = stage_beside(path);
+    let may_overwrite = options.attributes.unsafe_writes && kept.is_some();
+    let mut script = if may_overwrite { stage_anywhere(target) } else { stage_beside(path) };
     script.then(fill(&content));
-    if kept.is_some() {
-        script.then(take_over_attributes(path, &base));
-    }
-    script.then(adjust(&sh!(r#""$_new""#), &base, &after));
+    let mut dress = kept.map(|old| take_over_attributes(path, old, after.gid)).unwrap_or_default();
+    dress.then(adjust(&sh!(r#""$_new""#), &base, &after));
+    script.then(if may_overwrite { sh!("if $_renames; then {}\nfi", dress) } else { dress });
     if let Some(Validator(command)) = &options.validate {
         let refuse = "validation failed, so the file is unchanged";
         script.then(sh!("{} </dev/null >&2 || { echo {} >&2; exit 1; }", command, refuse));
@@ -132,8 +132,13 @@ pub fn install(
         };
         script.then(sh!("{} || { echo {} 'keeps changing' >&2; exit {}; }", unmoved, path, STALE));
     }
-    script.then(match options.attributes.unsafe_writes && kept.is_some() {
-        true => sh!(r#"mv -fT "$_new" {} || { cat "$_new" >{}; {}; }"#, path, path, adjust(path, &base, &after)),
+    script.then(match may_overwrite {
+        true => sh!(
+            r#"$_renames && mv -fT "$_new" {} || { cat "$_new" >{}; {}; }"#,
+            path,
+            path,
+            adjust(path, &base, &after)
+        ),
         false => sh!(r#"mv -fT "$_new" {}"#, path),
     });
     if kept.is_none() {
@@ -145,6 +150,23 @@ pub fn install(
     host.predict(Digest(path.clone()), before, Some(content.body));
     options.attributes.marks.enforce(host, path, true)?;
     Ok(after)
+}
+
+/// Like [`stage_beside`], unless the user could not put a like file in this one's place. `$_renames` says which.
+fn stage_anywhere(file: &Located) -> Script {
+    let path = &file.path;
+    sh!(
+        r#"if [ -w {} ] && { [ "$(id -u)" = 0 ] || { [ -O {} ] && [ -G {} ]; }; }; then _renames=true; {}
+        else _renames=false; {}
+            {}
+        fi"#,
+        path.parent().unwrap_or(path),
+        path,
+        path,
+        stage_beside(path),
+        file.unless_swapped(),
+        stage_beside(&Path::new("/tmp").join(path.file_name().unwrap_or_default()))
+    )
 }
 
 fn send(host: &mut Host<'_>, script: Script, body: &Body) {
@@ -169,9 +191,10 @@ fn fill(content: &Content) -> Script {
 }
 
 /// Gives `$_new` the owner, mode, ACL, extended attributes and label of the old file. BusyBox's cp cannot.
-fn take_over_attributes(path: &Path, old: &Inode) -> Script {
+/// GNU's says nothing of an owner or group that it may not give, so those of the result are tried first.
+fn take_over_attributes(path: &Path, old: &Inode, group: u32) -> Script {
     sh!(
-        r#"[ -O {} ] || chown {} "$_new"
+        r#"[ -O {} ] && [ -G {} ] || chown {}:{} "$_new"
         if cp --attributes-only --preserve=all {} "$_new" 2>/dev/null; then touch "$_new"; else
           chown {}:{} "$_new"
           if command -v setfacl >/dev/null; then setfacl -n --set {} "$_new"; fi
@@ -184,7 +207,9 @@ fn take_over_attributes(path: &Path, old: &Inode) -> Script {
           fi
         fi"#,
         path,
+        path,
         old.uid,
+        group,
         path,
         old.uid,
         old.gid,

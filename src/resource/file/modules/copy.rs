@@ -142,12 +142,19 @@ impl Copy {
         if path.is_absolute() {
             host.want(&Digest(path.into()));
         }
-        let [source, _] = [path, &self.destination.dest].map(|path| locate(host, path, Follow::Yes));
+        let [source, dest] = [path, &self.destination.dest].map(|path| locate(host, path, Follow::Yes));
         let source = source?;
         if source.existing()?.is_folder() {
             let mut members = Members::new();
             self.gather_on_host(host, &source, &self.top_name(), &mut members)?;
             members.remove(Path::new(""));
+            // A copy inside its own source must not grow by itself on each run.
+            if let Ok(inside) = dest?.path.join(self.top_name()).strip_prefix(&source.path)
+                && !inside.as_os_str().is_empty()
+            {
+                let copy = self.top_name().join(inside);
+                members.retain(|name, _| !name.starts_with(&copy));
+            }
             return self.put_folder(host, &members);
         }
         let destination = self.destination.clone().preserving(source.existing()?.permissions.mode());

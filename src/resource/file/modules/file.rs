@@ -43,6 +43,9 @@ impl Module for File {
         self.state = self.state.or(self.recurse.then_some(State::Directory));
         match self.state {
             Some(State::Hard) if self.src.is_none() => bail!("`state: hard` needs `src`"),
+            Some(State::Absent) if self.path.ends_with("..") => {
+                bail!("`path` ends in `..`; name the folder that is to go")
+            }
             Some(State::Link | State::Hard | State::Absent) | None => {}
             Some(_) if self.src.is_some() => bail!("`src` is only for `state: link` and `state: hard`"),
             Some(_) => {}
@@ -134,6 +137,9 @@ impl File {
         let pointed_at = observe(host, &at.path.with_file_name("").join(&source), Follow::Yes)?;
         let link = match found {
             Some(Kind::Link(current)) if current.as_os_str() == source.as_os_str() => at.existing()?.clone(),
+            Some(Kind::Folder | Kind::File | Kind::Special(_)) if pointed_at.path == at.path => {
+                bail!("`src` leads to {} itself, which the link would destroy", at.path.display())
+            }
             _ if pointed_at.inode.is_none() && !self.force => {
                 let error = Error::new(format!("`src`: {} does not exist", pointed_at.path.display()));
                 return Err(Stop::Missing(error.hint("set `force: true` to make the link all the same")));

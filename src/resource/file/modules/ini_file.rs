@@ -106,7 +106,8 @@ fn settings<'a>(text: &'a Lines, body: Range<usize>, option: &str) -> Vec<Settin
 
 fn heading(line: &[u8]) -> Option<&[u8]> {
     let inside = line.trim().strip_prefix(b"[")?;
-    Some(inside[..inside.rfind_byte(b']')?].trim())
+    let is_last = |end: &usize| inside[end + 1..].trim().first().is_none_or(|next| b"#;".contains(next));
+    Some(inside[..inside.find_iter("]").find(is_last).or(inside.rfind_byte(b']'))?].trim())
 }
 
 impl IniFile {

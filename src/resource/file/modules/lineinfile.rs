@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use bstr::ByteSlice;
 
 use super::saving::{IfMissing, Saving};
-use super::text::{Anchor, Lines, bare, decode, encode};
+use super::text::{Anchor, Lines, bare, encode, searched};
 use crate::error::Result;
 use crate::host::{Planner, planner};
 use crate::resource::file::Follow;
@@ -74,7 +74,7 @@ impl Module for LineInFile {
 impl LineInFile {
     fn is_found(&self, line: &[u8]) -> Result<bool> {
         match (&self.regexp, &self.search_string) {
-            (Some(pattern), _) => pattern.is_match(&decode(line)),
+            (Some(pattern), _) => pattern.is_match(&searched(line)),
             (_, Some(text)) => Ok(line.contains_str(text)),
             _ => Ok(false),
         }
@@ -83,7 +83,7 @@ impl LineInFile {
     fn ensure(&self, text: &mut Lines) -> Result<&'static str> {
         let mut wanted = self.line.clone().unwrap_or_default();
         if let Some(index) = text.pick(self.firstmatch, |line| self.is_found(line))? {
-            let found = decode(bare(&text.lines[index]));
+            let found = searched(&text.lines[index]);
             if let Some(pattern) = self.regexp.as_ref().filter(|_| self.backrefs)
                 && let Some(captures) = pattern.search(&found)?
             {
@@ -91,11 +91,7 @@ impl LineInFile {
             }
             return Ok(if text.set(index, &encode(&wanted)) { "line replaced" } else { "" });
         }
-        // A `line` may hold several, and is there if they are.
-        let parts: Vec<_> = bare(wanted.as_bytes()).split_str("\n").map(bare).collect();
-        let is_there =
-            text.lines.windows(parts.len()).any(|lines| lines.iter().map(|line| bare(line)).eq(parts.iter().copied()));
-        if self.backrefs || is_there {
+        if self.backrefs || text.places_of(wanted.as_bytes()).next().is_some() {
             return Ok("");
         }
         text.insert(self.anchor.position(text, self.firstmatch)?, wanted.as_bytes());
@@ -106,7 +102,7 @@ impl LineInFile {
         let exact = self.line.as_ref().filter(|_| self.regexp.is_none() && self.search_string.is_none());
         let before = lines.len();
         for line in std::mem::take(lines) {
-            if !self.is_found(bare(&line))? && exact.is_none_or(|exact| bare(&line) != exact.as_bytes()) {
+            if !self.is_found(&line)? && exact.is_none_or(|exact| bare(&line) != exact.as_bytes()) {
                 lines.push(line);
             }
         }

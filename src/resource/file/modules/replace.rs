@@ -36,7 +36,12 @@ impl Module for Replace {
         let pattern = Pattern::with_flags(&self.regexp, "m").map_err(|error| error.within("`regexp`"))?;
         Ok(planner(move |host| {
             self.saving.edit(host, (&self.path, Follow::Yes), IfMissing::Fail, |old| {
-                let mut text = self.encoding.decode(old)?;
+                let whole = self.encoding.decode(old)?;
+                let (mark, is_crlf) = self.hidden_in(&whole);
+                let mut text = whole[mark.len()..].to_owned();
+                if is_crlf {
+                    text = text.replace("\r\n", "\n");
+                }
                 let Some(section) = self.section(&text)? else {
                     return Ok((old.into(), fields! {"msg" => "`before` or `after` matches nothing", "rc" => 0}));
                 };
@@ -45,6 +50,10 @@ impl Module for Replace {
                     return Ok((old.into(), fields! {"msg" => "", "rc" => 0}));
                 }
                 text.replace_range(section, &new);
+                if is_crlf {
+                    text = text.replace('\n', "\r\n");
+                }
+                text.insert_str(0, mark);
                 Ok((self.encoding.encode(&text)?, fields! {"msg" => format!("{count} replacements made"), "rc" => 0}))
             })
         }))
@@ -52,6 +61,16 @@ impl Module for Replace {
 }
 
 impl Replace {
+    /// The byte order mark, and whether all lines end in CRLF. `^` and `.*$` would trip over both, so only a task that
+    /// names them sees them.
+    fn hidden_in(&self, text: &str) -> (&'static str, bool) {
+        let task = [&self.regexp, &self.replace, &self.after, &self.before].map(|text| text.to_lowercase()).join(" ");
+        let names = |spellings: &[&str]| spellings.iter().any(|spelling| task.contains(spelling));
+        let has_mark = text.starts_with('\u{feff}') && !names(&["\u{feff}", r"\ufeff"]);
+        let is_crlf = text.contains("\r\n") && text.matches('\n').count() == text.matches("\r\n").count();
+        (if has_mark { "\u{feff}" } else { "" }, is_crlf && !names(&["\r", r"\r", r"\x0d", r"\015", r"\u000d"]))
+    }
+
     /// With both bounds it ends at the first `before` that follows; with `before` alone, at the last.
     fn section(&self, text: &str) -> Result<Option<Range<usize>>> {
         let matches = |pattern: &str, text: &str| -> Result<Vec<Range<usize>>> {

@@ -1,5 +1,7 @@
 //! A file as lines that keep their bytes, and the encodings that a task can name.
 
+use std::ops::Range;
+
 use bstr::ByteSlice;
 
 use crate::bail;
@@ -21,7 +23,21 @@ pub fn bare(line: &[u8]) -> &[u8] {
     line.trim_end_with(|c| c == '\r' || c == '\n')
 }
 
+/// A line as a regular expression sees it: with its newline, which `\s` can match, and never a carriage return.
+pub fn searched(line: &[u8]) -> String {
+    decode(bare(line)) + if line.ends_with(b"\n") { "\n" } else { "" }
+}
+
 impl Lines {
+    /// Where the lines are that `wanted` holds, which may be several.
+    pub fn places_of(&self, wanted: &[u8]) -> impl Iterator<Item = Range<usize>> {
+        let parts: Vec<_> = bare(wanted).split_str("\n").map(bare).collect();
+        let places = self.lines.windows(parts.len()).enumerate();
+        places
+            .filter(move |(_, lines)| lines.iter().map(|line| bare(line)).eq(parts.iter().copied()))
+            .map(|(start, lines)| start..start + lines.len())
+    }
+
     pub fn of(bytes: &[u8]) -> Lines {
         let text = bytes.strip_prefix(BYTE_ORDER_MARK);
         let lines: Vec<_> = text.unwrap_or(bytes).lines_with_terminator().map(<[u8]>::to_vec).collect();
@@ -42,7 +58,7 @@ impl Lines {
 
     /// Returns whether the line was another.
     pub fn set(&mut self, position: usize, line: &[u8]) -> bool {
-        let differs = bare(&self.lines[position]) != bare(line);
+        let differs = !self.places_of(line).any(|place| place.contains(&position));
         if differs {
             self.lines[position] = [bare(line), self.ending].concat();
         }
@@ -53,7 +69,7 @@ impl Lines {
     pub fn pick(&self, first: bool, fits: impl Fn(&[u8]) -> Result<bool>) -> Result<Option<usize>> {
         let count = self.lines.len();
         for index in (0..count).map(|index| if first { index } else { count - 1 - index }) {
-            if fits(bare(&self.lines[index]))? {
+            if fits(&self.lines[index])? {
                 return Ok(Some(index));
             }
         }
@@ -82,7 +98,7 @@ impl Anchor {
     pub fn position(&self, text: &Lines, first: bool) -> Result<usize> {
         let find = |pattern: &str| {
             let pattern = Pattern::new(pattern)?;
-            text.pick(first, |line| pattern.is_match(&decode(line)))
+            text.pick(first, |line| pattern.is_match(&searched(line)))
         };
         let position = match (self.insertbefore.as_deref(), self.insertafter.as_deref()) {
             (Some("BOF"), _) | (_, Some("BOF")) => Some(0),

@@ -63,7 +63,9 @@ impl Fact for Download {
             // A URL may hold a password, so it goes on standard input.
             let quoted = format!("url = \"{}\"", download.0.replace('\\', r"\\").replace('"', "\\\""));
             let script = sh!(
-                "if command -v curl >/dev/null; then printf %s {} | curl -fsSLg {} -K -; else printf %s {} | wget -nv -O - {} -i -; fi",
+                "if command -v curl >/dev/null; then printf %s {} | curl -q -fsSLg {} -K -
+                elif wget --version >/dev/null 2>&1; then printf %s {} | wget -nv -O - {} -i -
+                else echo 'a URL takes curl or GNU wget on the host' >&2; false; fi",
                 quoted,
                 curl,
                 download.0,
@@ -208,7 +210,7 @@ impl Unpacking {
             let dropped = match member.item {
                 Item::Folder if switches.flatten => parts.len(),
                 _ if switches.flatten => parts.len().saturating_sub(1),
-                _ => switches.strip,
+                _ => switches.strip.saturating_sub(archive.dotted.contains(name).into()),
             };
             if is_included && !is_excluded && dropped < parts.len() {
                 members.insert(name.iter().skip(dropped).collect(), member.clone());
