@@ -6,6 +6,8 @@ pub mod cli;
 
 pub mod report;
 
+pub mod reference;
+
 pub mod engine;
 
 pub mod resource;

@@ -7,6 +7,7 @@ mod execution;
 mod import;
 mod inventory;
 mod listing;
+mod manual;
 mod passwords;
 mod playbook;
 mod project;
@@ -34,8 +35,11 @@ const STACK_BYTES: usize = 64 << 20;
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true
 )]
-#[command(disable_help_subcommand = true)]
+#[command(disable_help_subcommand = true, disable_help_flag = true)]
 struct CommandLine {
+    /// Print help
+    #[arg(short, long, global = true, action = clap::ArgAction::HelpShort)]
+    help: (),
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
@@ -52,6 +56,8 @@ enum Command {
     Inventory(inventory::InventoryFlags),
     /// Encrypt, decrypt and edit Ansible Vault files
     Vault(vault::VaultCommand),
+    #[command(flatten)]
+    Manual(manual::ManualCommand),
 }
 
 fn run(command_line: CommandLine) -> Result<u8> {
@@ -61,6 +67,7 @@ fn run(command_line: CommandLine) -> Result<u8> {
         Some(Command::Import(flags)) => import::run(&flags),
         Some(Command::Certs(flags)) => certs::run(&flags),
         Some(Command::Inventory(flags)) => inventory::run(&flags).map(|()| 0),
+        Some(Command::Manual(command)) => manual::run(&command).map(|()| 0),
         Some(Command::Vault(command)) => vault::run(&command).map(|()| 0),
     }
 }

@@ -101,7 +101,7 @@ impl Keyword {
         TABLE[self as usize].1
     }
 
-    pub(super) fn names_at(level: Level) -> impl Iterator<Item = &'static str> {
+    pub fn names_at(level: Level) -> impl Iterator<Item = &'static str> {
         TABLE.iter().filter(move |row| row.2 & level != 0).map(|row| row.1)
     }
 }

@@ -2,7 +2,7 @@
 
 mod arguments;
 mod include;
-mod keywords;
+pub mod keywords;
 mod play;
 mod reader;
 mod role;

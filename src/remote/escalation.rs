@@ -155,9 +155,10 @@ impl Become {
             let holder: u32 = said.ok().and_then(|said| said.to_str().ok()?.parse().ok()).ok_or_else(|| explain(""))?;
             let pipe = |number: u8| format!("/proc/{holder}/fd/{number}");
             // A terminal echoes this line, so the mark that ends it is spelled in two halves.
+            // With job control, a shell whose terminal has gone dies without running its traps.
             let begin = sh!("echo {}''{}", &marks.begun[..8], &marks.begun[8..]);
             let line = sh!(
-                "trap {} EXIT; trap exit HUP TERM; {}; {} <{} >{} 2>{}; exit\n",
+                "set +m; trap {} EXIT; trap exit HUP TERM; {}; {} <{} >{} 2>{}; exit\n",
                 format!("kill {holder}"),
                 begin,
                 self.command(&marks, true),

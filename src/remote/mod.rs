@@ -9,7 +9,7 @@ mod link;
 mod lock;
 mod operation;
 mod poll;
-mod process;
+pub mod process;
 mod relay;
 mod script;
 mod shell;

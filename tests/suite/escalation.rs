@@ -89,7 +89,7 @@ fn a_host_with_only_busybox_runs_commands_and_gives_facts() {
         "rm /usr/bin/{getent,stdbuf}; for tool in $(busybox --list | grep -vxE 'su|login|passwd'); do ln -sf /usr/bin/busybox /usr/local/bin/$tool; done; ln -sf busybox /usr/bin/sh",
     );
     converges(&fleet, "a=b");
-    fleet.write("play.yaml", "- hosts: all\n  tasks:\n    - assert: {that: [ansible_user_id == 'ops', ansible_all_ipv4_addresses == ['198.18.1.2']]}");
+    fleet.write("play.yaml", "- hosts: all\n  tasks:\n    - assert: {that: [ansible_user_id == 'ops', ansible_all_ipv4_addresses | join == '198.18.1.2']}");
     fleet.play(&["-v"]).exits(0);
 }
 

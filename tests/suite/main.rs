@@ -20,6 +20,7 @@ mod layers;
 mod ldap;
 mod ldap_directives;
 mod logins;
+mod manual;
 mod oracle;
 mod packages;
 mod reports;
