@@ -35,3 +35,5 @@ pub mod vault;
 pub mod error;
 
 pub mod secret;
+
+pub mod timing;

@@ -19,7 +19,7 @@ use clap::Parser;
 
 use crate::config::Config;
 use crate::error::Result;
-use crate::report::print_error;
+use crate::report::{print_error, print_timings};
 
 const BROKEN_PROJECT: u8 = 1;
 
@@ -44,6 +44,9 @@ struct CommandLine {
     command: Option<Command>,
     #[command(flatten)]
     playbook: playbook::PlaybookFlags,
+    /// Show where the time went, by phase, task and host
+    #[arg(long)]
+    timings: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -63,6 +66,10 @@ enum Command {
 fn run(command_line: CommandLine) -> Result<u8> {
     Config::load()?;
     match command_line.command {
+        None if command_line.timings => {
+            crate::timing::switch_on();
+            playbook::run(command_line.playbook).inspect(|_| print_timings())
+        }
         None => playbook::run(command_line.playbook),
         Some(Command::Import(flags)) => import::run(&flags),
         Some(Command::Certs(flags)) => certs::run(&flags),

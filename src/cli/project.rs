@@ -9,6 +9,7 @@ use crate::inventory::{Inventory, load_vars};
 use crate::playbook::key_values;
 use crate::source::{Secrecy, Source, expand_home};
 use crate::template::Vars;
+use crate::timing::Stopwatch;
 use crate::yaml::{self, Node};
 
 #[derive(clap::Args)]
@@ -35,6 +36,7 @@ pub struct Project {
 
 impl ProjectFlags {
     pub fn load(&self) -> Result<Project> {
+        let _stopwatch = Stopwatch::phase("reading the inventory");
         crate::vault::unlock(self.vault.passwords()?);
         let mut extra_vars = Vars::default();
         for given in &self.extra_vars {

@@ -18,6 +18,7 @@ use crate::resource::parameters::{Expression, Parameter, Schema, Shape};
 use crate::resource::{self, Controller, Definition};
 use crate::template::value::{Fields, is_omit};
 use crate::template::{Scope, Value, Vars};
+use crate::timing::Stopwatch;
 use crate::yaml::{Data, Node};
 
 #[derive(Clone)]
@@ -43,6 +44,7 @@ pub enum Decision {
 
 impl Viewpoint {
     pub fn decide(&self, task: &Task, call: &Call, turn: &Turn) -> Result<Decision> {
+        let _stopwatch = Stopwatch::phase("rendering tasks");
         let (keywords, mut scope) = (&task.keywords, turn.scope(self.scope(task)));
         let (options, check) = (&self.stage.fleet.options, setting(&scope, keywords, Keyword::CheckMode));
         if let Some(condition) = self.false_condition(keywords, &scope)? {

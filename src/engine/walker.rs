@@ -17,6 +17,7 @@ use super::station::Station;
 use super::variables::Viewpoint;
 use crate::error::{Blocker, Kind, Result};
 use crate::playbook::{Action, Block, Keyword, Meta, RoleRun, Task, Tasks};
+use crate::timing::{Axis, Stopwatch};
 
 pub struct Walker {
     pub stage: Arc<Stage>,
@@ -76,6 +77,7 @@ impl Walker {
     }
 
     pub async fn walk_play(mut self) {
+        let _stopwatch = Stopwatch::start(Axis::Host, || self.host.to_string());
         let halt = self.walk_and_flush(0, &self.stage.play.tasks.clone()).await.err();
         if halt == Some(Halt::Failed) && self.forces_handlers() {
             _ = self.run_handlers(1).await;
@@ -126,7 +128,10 @@ impl Walker {
         }
         // Boxed, so that a level of nested lists costs little stack.
         match &task.action {
-            Action::Call(call) => Box::pin(self.call(task, call)).await,
+            Action::Call(call) => {
+                let _stopwatch = Stopwatch::start(Axis::Task, || format!("{} ({})", task.title(), task.place));
+                Box::pin(self.call(task, call)).await
+            }
             Action::Include(include) => Box::pin(self.include(task, include)).await,
             Action::Meta(meta) => Box::pin(self.meta(task, *meta)).await,
             Action::Broken(error) if self.holds(task).await? => self.fail_task(task, error.clone()).await,

@@ -8,6 +8,7 @@ use super::key::{AnyProbe, AnyState, Findings, Key};
 use super::{Effects, Host, Inquiry, Planned, Site, Stop};
 use crate::error::{Error, Result};
 use crate::remote::{Operation, Reply};
+use crate::timing::Stopwatch;
 
 /// What planned changes will have done. Cloning is cheap, which is how a planner that stops leaves no trace.
 #[derive(Clone, Default)]
@@ -43,6 +44,7 @@ impl Model {
         mode: Mode,
         plan: impl FnOnce(&mut Host<'_>) -> Planned<T>,
     ) -> Planned<(T, Effects)> {
+        let _stopwatch = Stopwatch::phase("planning");
         let mut host = Host {
             model: self,
             predictions: predictions.clone(),

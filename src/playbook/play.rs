@@ -11,6 +11,7 @@ use crate::config::{self, Config};
 use crate::error::{Error, Result};
 use crate::source::Place;
 use crate::template::Vars;
+use crate::timing::Stopwatch;
 use crate::yaml::{self, Node};
 
 pub struct Play {
@@ -34,6 +35,7 @@ impl Play {
 
 /// `extra_vars` may be used in the names of imported playbooks and of roles.
 pub fn load(path: &Path, extra_vars: &Arc<Vars>) -> Result<Vec<Arc<Play>>> {
+    let _stopwatch = Stopwatch::phase("reading playbooks");
     read_playbook(&mut Reader::default(), &locate(path, Path::new(".")), &Keywords::default(), extra_vars)
 }
 

@@ -15,6 +15,7 @@ use super::ssh::{Session, SshClient};
 use super::start::MAX_SSH_SHELLS;
 use super::{Become, Failure, Operation, Reply, SshTarget, ldap, relay};
 use crate::error::Error;
+use crate::timing::Stopwatch;
 
 /// Each LDAP session takes a channel too.
 const MAX_DIRECTORIES: usize = 2;
@@ -131,7 +132,9 @@ impl Link {
         operations: &[Operation],
         listener: &Listener,
     ) -> Result<Vec<Reply>, Failure> {
+        let waiting = Stopwatch::phase("waiting for one of --forks");
         let _permits = (self.busy.acquire().await, self.forks.acquire().await);
+        drop(waiting);
         let server_of = |operation: &'_ Operation| match operation {
             Operation::Search(server, _) | Operation::Update(server, _) => Some(server.clone()),
             _ => None,
@@ -185,6 +188,7 @@ impl Link {
         server: Arc<ldap::Server>,
         operations: &[Operation],
     ) -> Result<Vec<Reply>, Failure> {
+        let _stopwatch = Stopwatch::phase("LDAP");
         let mut directories = self.directories.lock().await;
         let key = (escalation.clone(), server.clone());
         // A server that was restarted has closed the old session.

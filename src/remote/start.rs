@@ -10,6 +10,7 @@ use super::shell::{Listener, Shell};
 use super::ssh::Session;
 use super::{Become, Failure, Link, Operation, Reply, Target};
 use crate::error::Error;
+use crate::timing::Stopwatch;
 
 /// What stands for the connection timeout where there is no connection.
 const LOCAL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -33,6 +34,12 @@ impl Link {
                 None => self.new_shell(escalation).await?,
             };
             self.requests.fetch_add(1, Ordering::Relaxed);
+            let _stopwatch = Stopwatch::phase(match operations {
+                _ if !shell.has_started() => "starting a shell, with its first request",
+                [Operation::Run(_)] => "running commands",
+                _ if operations.iter().any(Operation::writes) => "writing, and reading again",
+                _ => "reading",
+            });
             match shell.exchange(operations, listener).await {
                 Ok(replies) => {
                     let mut idle = self.idle.lock();
@@ -69,7 +76,10 @@ impl Link {
         let mut slot = self.session.lock().await;
         let session = match slot.as_ref().filter(|known| !known.as_ref().is_ok_and(|session| session.is_closed())) {
             Some(known) => known.clone(),
-            None => slot.insert(self.ssh.log_in(target).await.map(Arc::new)).clone(),
+            None => {
+                let _stopwatch = Stopwatch::phase("logging in");
+                slot.insert(self.ssh.log_in(target).await.map(Arc::new)).clone()
+            }
         };
         session.map(Some).map_err(Failure::Unreachable)
     }

@@ -12,6 +12,7 @@ mod progress;
 mod recap;
 mod run;
 mod terminal;
+mod timings;
 
 pub use certificates::Certificates;
 pub use files::{Destination, ReportFile};
@@ -20,3 +21,4 @@ pub use gate::{clean, clean_line, print_error, print_question, print_text, print
 pub use progress::Progress;
 pub use recap::{Recap, Standing};
 pub use run::{Format, Report, Settings};
+pub use timings::print_timings;

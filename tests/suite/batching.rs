@@ -95,3 +95,11 @@ fn no_host_runs_a_command_before_all_have_done_the_task_before() {
     project.push(&["-i", "hosts", "play.yaml"]).exits(0);
     assert_eq!(project.read("log"), "one\none\ntwo\ntwo\n");
 }
+
+#[test]
+fn timings_name_the_slow_task_first_and_its_phase_and_host() {
+    let project = crate::lab::Project::of_tasks("- {name: Quick, debug: {}}\n- {name: Slow, command: sleep 1}");
+    project.push(&["play.yaml"]).exits(0).never_says("total ms");
+    let run = project.push(&["play.yaml", "--timings"]).exits(0).says("1  localhost\n").says("rendering tasks");
+    assert!(run.stderr.split("  task\n").nth(1).unwrap().lines().next().unwrap().contains("Slow (play.yaml:5"));
+}

@@ -29,7 +29,11 @@ fn every_example_loads() {
     let mut examples = 0;
     for (path, text) in pages() {
         for example in text.split("```yaml\n").skip(1).map(|rest| rest.split("```").next().unwrap()) {
-            let play = if example.contains("hosts:") { example.into() } else { playbook("hosts: all", example) };
+            let play = match example {
+                plays if plays.starts_with("- hosts:") => plays.into(),
+                tasks if tasks.starts_with("- ") => playbook("hosts: all", tasks),
+                variables => format!("- hosts: all\n  vars:\n{}", textwrap::indent(variables, "    ")),
+            };
             let checked = Project::with(&[("play.yaml", &play)]).push(&["play.yaml", "--syntax-check"]);
             assert_eq!(checked.code, 0, "{}: {}", path.display(), checked.said());
             examples += 1;
