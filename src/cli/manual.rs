@@ -29,7 +29,7 @@ pub enum ManualCommand {
 fn module_named(name: &str) -> Result<&'static Definition> {
     find(name).ok_or_else(|| {
         let error = Error::new(format!("there is no module `{name}`")).hint("`push doc` lists them");
-        error.nearest(name, &definitions().flat_map(Definition::short_names).collect::<Vec<_>>())
+        error.nearest(name, definitions().flat_map(Definition::short_names))
     })
 }
 
