@@ -23,7 +23,8 @@ impl client::Handler for Trusting {
 }
 
 async fn read_host(address: String, key: Arc<PrivateKey>, script: Arc<[u8]>) -> Result<()> {
-    let mut config = client::Config { nodelay: true, ..Default::default() };
+    let mut config = client::Config::default();
+    config.nodelay = true;
     config.preferred.kex = vec![kex::CURVE25519].into();
     let mut session = client::connect(Arc::new(config), (address.as_str(), 22), Trusting).await?;
     session.authenticate_publickey("ops", PrivateKeyWithHashAlg::new(key, None)).await?;
