@@ -4,8 +4,8 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use russh::client::Handle;
-use russh::{ChannelMsg, Disconnect};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use russh::{ChannelMsg, ChannelReadHalf, Disconnect};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
 use super::config::Config;
 use super::{HostKeyCheck, SshTarget, Wire};
@@ -23,6 +23,24 @@ enum Transport {
     Native(Handle<HostKeyCheck>),
     /// The arguments of `ssh`. Each program gets a login of its own.
     System(Vec<String>),
+}
+
+/// Passes on a channel's output until it closes, or its process is dropped.
+async fn receive(mut channel: ChannelReadHalf, mut stdout: DuplexStream, mut stderr: DuplexStream) {
+    // Our end of a duplex pipe reads end-of-file once the other is dropped.
+    let mut never = [0];
+    loop {
+        let message = tokio::select! {
+            message = channel.wait() => message,
+            _ = stdout.read(&mut never) => None,
+        };
+        match message {
+            Some(ChannelMsg::Data { data }) => _ = stdout.write_all(&data).await,
+            Some(ChannelMsg::ExtendedData { data, .. }) => _ = stderr.write_all(&data).await,
+            Some(ChannelMsg::Close) | None => return,
+            Some(_) => {}
+        }
+    }
 }
 
 impl Session {
@@ -69,33 +87,34 @@ impl Session {
                 return Session::system_ssh(&[if on_terminal { "-tt" } else { "-T" }], arguments, &[command]);
             }
         };
-        let (mut reader, writer) =
+        let (reader, writer) =
             super::within(self.timeout * 3, async { Ok(handle.channel_open_session().await?) }).await?.split();
         if on_terminal {
             writer.request_pty(false, "dumb", 80, 24, 0, 0, &[]).await?;
         }
         writer.exec(false, command).await?;
-        let stdin = Box::new(writer.make_writer());
-        let ((stdout, mut to_stdout), (stderr, mut to_stderr)) =
-            (tokio::io::duplex(1 << 18), tokio::io::duplex(1 << 16));
+        let [(stdin, mut from_stdin), (stdout, to_stdout), (stderr, to_stderr)] =
+            [1 << 18, 1 << 18, 1 << 16].map(tokio::io::duplex);
         tokio::spawn(async move {
-            // Our end of a duplex pipe reads end-of-file once the process is dropped, which closes the channel.
-            let mut never = [0];
-            loop {
-                let message = tokio::select! {
-                    message = reader.wait() => message,
-                    _ = to_stdout.read(&mut never) => None,
-                };
-                match message {
-                    Some(ChannelMsg::Data { data }) => _ = to_stdout.write_all(&data).await,
-                    Some(ChannelMsg::ExtendedData { data, .. }) => _ = to_stderr.write_all(&data).await,
-                    Some(ChannelMsg::Close) | None => break,
-                    Some(_) => {}
-                }
+            // russh's writer waits for ever for room in a dead channel, and a new one has none.
+            // Behind this pipe, a write fails instead.
+            let send = async {
+                _ = tokio::io::copy_buf(
+                    &mut BufReader::with_capacity(1 << 15, &mut from_stdin),
+                    &mut writer.make_writer(),
+                )
+                .await;
+                _ = writer.eof().await;
+                std::future::pending().await
+            };
+            tokio::select! {
+                () = send => {}
+                () = receive(reader, to_stdout, to_stderr) => {}
             }
+            drop(from_stdin);
             _ = writer.close().await;
         });
-        Ok(Process { stdin, stdout: Stream::new(stdout), stderr: Stream::new(stderr) })
+        Ok(Process { stdin: Box::new(stdin), stdout: Stream::new(stdout), stderr: Stream::new(stderr) })
     }
 
     /// A TCP connection from this host to another.
