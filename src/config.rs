@@ -33,6 +33,7 @@ keys! {
     CONNECTION_PASSWORD_FILE: "defaults" "connection_password_file" "CONNECTION_PASSWORD_FILE",
     DIFF_ALWAYS: "diff" "always" "DIFF_ALWAYS",
     ERROR_ON_MISSING_HANDLER: "defaults" "error_on_missing_handler" "ERROR_ON_MISSING_HANDLER",
+    EXECUTABLE: "defaults" "executable" "EXECUTABLE",
     FORCE_HANDLERS: "defaults" "force_handlers" "FORCE_HANDLERS",
     FORKS: "defaults" "forks" "FORKS",
     GATHERING: "defaults" "gathering" "GATHERING",
@@ -40,6 +41,7 @@ keys! {
     HOST_KEY_CHECKING: "defaults" "host_key_checking" "HOST_KEY_CHECKING",
     INJECT_FACTS: "defaults" "inject_facts_as_vars" "INJECT_FACT_VARS",
     INVENTORY: "defaults" "inventory" "INVENTORY",
+    LOG_PATH: "defaults" "log_path" "LOG_PATH",
     MANAGED: "defaults" "ansible_managed" "MANAGED",
     NO_LOG: "defaults" "no_log" "NO_LOG",
     PRIVATE_KEY_FILE: "defaults" "private_key_file" "PRIVATE_KEY_FILE",
@@ -49,6 +51,7 @@ keys! {
     ROLES_PATH: "defaults" "roles_path" "ROLES_PATH",
     SSH_ARGS: "ssh_connection" "ssh_args" "SSH_ARGS",
     SSH_COMMON_ARGS: "ssh_connection" "ssh_common_args" "SSH_COMMON_ARGS",
+    SSH_EXECUTABLE: "ssh_connection" "ssh_executable" "SSH_EXECUTABLE",
     SSH_EXTRA_ARGS: "ssh_connection" "ssh_extra_args" "SSH_EXTRA_ARGS",
     STRATEGY: "defaults" "strategy" "STRATEGY",
     TAGS_RUN: "tags" "run" "RUN_TAGS",
@@ -125,6 +128,17 @@ impl Config {
             Some(setting) => Error::new(format!("`{}` {complaint}", key.1)).at(&setting.place),
             None => Error::new(format!("ANSIBLE_{} {complaint}", key.2)),
         }
+    }
+
+    /// A complaint about each setting that is made, and that push does not follow.
+    pub fn unfollowed(&self) -> impl Iterator<Item = Error> {
+        let advice = [
+            (LOG_PATH, "use --report, or --output json"),
+            (EXECUTABLE, "give `executable` to each `shell` task that needs it"),
+            (SSH_EXECUTABLE, "push uses the `ssh` that is first on the PATH"),
+        ];
+        let made = advice.into_iter().filter(|(key, _)| self.text(*key).is_some_and(|text| !text.is_empty()));
+        made.map(|(key, advice)| self.complain(key, "has no effect in push").hint(advice))
     }
 
     pub fn flag(&self, key: Key) -> Result<Option<bool>> {

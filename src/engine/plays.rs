@@ -58,6 +58,7 @@ async fn watch_for_interrupts(fleet: &Fleet) {
 
 async fn run_plays(fleet: &Arc<Fleet>, plays: &[Arc<Play>]) -> Result<()> {
     check_settings()?;
+    crate::config::Config::current().unfollowed().for_each(|complaint| fleet.tell(Event::Warning(complaint)));
     let mut var_files: HashMap<PathBuf, Arc<VarFiles>> = HashMap::new();
     for play in plays {
         if !var_files.contains_key(&play.folder) {

@@ -8,16 +8,20 @@ use crate::error::{Error, Result};
 use crate::playbook::{Action, Call, Include, Keyword, Meta, Play, Role, Tags, Target, Task, load_once};
 use crate::resource::parameters::Shape;
 use crate::resource::{self, Definition};
-use crate::source::Source;
+use crate::source::{Place, Source};
 use crate::template::needs::{faults_in, faults_in_file, lookup_exists};
 use crate::template::pattern::Pattern;
 use crate::template::{Scope, Surroundings, Var, Vars};
 use crate::yaml::Node;
 
 pub(super) fn module_of(call: &Call) -> Result<&'static Definition> {
-    resource::find(&call.module).ok_or_else(|| {
+    module_named(&call.module, &call.place)
+}
+
+fn module_named(name: &str, place: &Place) -> Result<&'static Definition> {
+    resource::find(name).ok_or_else(|| {
         let names = resource::definitions().flat_map(|module| module.short_names().chain(module.names.iter().copied()));
-        Error::new(format!("push has no module `{}`", call.module)).at(&call.place).nearest(&call.module, names)
+        Error::new(format!("push has no module `{name}`")).at(place).nearest(name, names)
     })
 }
 
@@ -147,6 +151,11 @@ impl Survey<'_> {
             .for_each(|(keyword, node)| self.templates(node, conditions.contains(&keyword)));
         keywords.vars.iter().chain(&keywords.params).for_each(|vars| self.vars(vars));
         keywords.roles.iter().for_each(|role| self.role_files(role));
+        // Defaults for a collection's modules do no harm until one is called, but a misspelt name would lose them.
+        for (key, _) in keywords.each(Keyword::ModuleDefaults).flat_map(|node| node.pairs("").into_iter().flatten()) {
+            let is_ours = |name: &&str| name.starts_with("ansible.builtin.") || !name.contains(['.', '/']);
+            self.faults.extend(key.as_str().filter(is_ours).and_then(|name| module_named(name, key.place()).err()));
+        }
     }
 
     fn vars(&mut self, vars: &Vars) {

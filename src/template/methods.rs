@@ -39,6 +39,7 @@ pub fn call(
     let arguments = Arguments::raw(values);
     let result = match (receiver.as_str(), method) {
         _ if receiver.is_undefined() => return Err(ErrorKind::UndefinedError.into()),
+        (Some(layout), "format") if let Err(error) = super::layout::check_braces(layout) => Err(error),
         (Some(_), "encode" | "decode") => Ok(receiver.clone()),
         (Some(text), _) if OF_TEXT.contains(&method) => on_text(text, method, &arguments.settled()?),
         (None, "copy") if is_mapping(receiver) => Ok(super::changeable::copy_of(&Value::from_pairs(pairs(receiver)))),

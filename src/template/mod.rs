@@ -8,6 +8,7 @@ mod changeable;
 mod compile;
 mod filters;
 pub mod json;
+mod layout;
 pub mod literals;
 mod lookups;
 mod methods;

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use minijinja::formatting::{FormatStyle, format};
 use minijinja::value::ValueKind;
 use minijinja::{Environment, ErrorKind, Value};
 
@@ -123,10 +122,8 @@ fn subtract(left: &Value, right: &Value) -> Result<Value> {
 
 fn modulo(left: &Value, right: &Value) -> Result<Value> {
     if let Some(pattern) = left.as_str() {
-        let text = settle(right).and_then(|right| {
-            format(FormatStyle::Printf, pattern, &if right.is_tuple() { one_or_many(&right) } else { vec![right] })
-        });
-        return text.map(Value::from).map_err(|error| super::compile::explain(&error));
+        let right = settle(right).map_err(|error| super::compile::explain(&error))?;
+        return super::layout::printf(pattern, &if right.is_tuple() { one_or_many(&right) } else { vec![right] });
     }
     // Python's remainder has the sign of the divisor.
     let floored = |a: i128, b: i128| a.checked_rem(b)?.checked_add(b)?.checked_rem(b);

@@ -134,3 +134,23 @@ fn errors_do_not_quote_passwords_from_flags_inventories_or_lookups() {
     write_file(project.path(), "hosts", "h ansible_password=planted stray");
     project.push(&["-i", "hosts", "play.yaml"]).exits(1).says("stray").never_says("planted");
 }
+
+#[test]
+fn an_absurd_width_is_an_error_in_every_kind_of_layout() {
+    for layout in ["'%999999999999d' % 1", "'%.999999999999f' | format(1.0)", "'{:>999999999999}'.format(1)"] {
+        run_tasks(&format!("- debug: {{msg: \"{{{{ {layout} }}}}\"}}")).exits(2).says("at most seven digits");
+    }
+    run_tasks("- debug: {msg: \"{{ '%(a)03d%%12345678' | format(a=7) }}\"}").exits(0).says("007%12345678");
+}
+
+#[test]
+fn a_misspelt_module_in_module_defaults_is_an_error() {
+    run_tasks("- {debug: {}, module_defaults: {debgu: {msg: a}}}").exits(1).says("`debgu`").says("play.yaml:4");
+    run_tasks("- {debug: {}, module_defaults: {group/aws: {region: a}}}").exits(0);
+}
+
+#[test]
+fn a_setting_that_has_no_effect_says_so() {
+    let files = [("ansible.cfg", "[defaults]\nlog_path = log")];
+    run(&playbook("hosts: w1", "- debug:"), &files, &[]).exits(0).says("`log_path` has no effect");
+}

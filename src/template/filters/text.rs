@@ -6,6 +6,7 @@ use super::{Filter, Table};
 use crate::bail;
 use crate::error::Result;
 use crate::template::arguments::{Arguments, Optional, entries, text};
+use crate::template::layout::printf;
 use crate::template::methods::on_text;
 use crate::template::pattern::Pattern;
 
@@ -19,6 +20,9 @@ pub const FILTERS: Table<Filter> = &[
     }),
     ("title", |value, _| Ok(title(&value.to_string()).into())),
     ("quote", |value, _| Ok(quote(&Some(value.clone()).text_or("")).into())),
+    ("format", |layout, Arguments { positional, named }| {
+        printf(&layout.to_string(), &if named.is_empty() { positional } else { vec![Value::from_pairs(named)] })
+    }),
     ("comment", comment),
     ("indent", indent),
     ("truncate", truncate),

@@ -1,7 +1,6 @@
 //! Lookups that only reshape values or read variables.
 
 use minijinja::Value;
-use minijinja::formatting::{FormatStyle, format};
 
 use super::Lookup;
 use crate::error::Result;
@@ -123,11 +122,7 @@ fn sequence(_: &Scope, arguments: Arguments) -> Result<Vec<Value>> {
             bail!("would make more than {MAX_SIZE} items");
         }
         for number in (0..count).map(|step| start.saturating_add(step.saturating_mul(stride))) {
-            items.push(
-                format(FormatStyle::Printf, &layout.text_or("%d"), &[number.into()])
-                    .map_err(|error| error.to_string())?
-                    .into(),
-            );
+            items.push(crate::template::layout::printf(&layout.text_or("%d"), &[number.into()])?);
         }
     }
     Ok(items)
