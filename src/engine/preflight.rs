@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::error::{Error, Result};
-use crate::playbook::{Action, Call, Include, Keyword, Meta, Play, Role, Tags, Target, Task, load_once};
+use crate::playbook::{Action, Call, Include, Keyword, Keywords, Meta, Play, Role, Tags, Target, Task, load_once};
 use crate::resource::parameters::Shape;
 use crate::resource::{self, Definition};
 use crate::source::{Place, Source};
@@ -151,11 +151,6 @@ impl Survey<'_> {
             .for_each(|(keyword, node)| self.templates(node, conditions.contains(&keyword)));
         keywords.vars.iter().chain(&keywords.params).for_each(|vars| self.vars(vars));
         keywords.roles.iter().for_each(|role| self.role_files(role));
-        // Defaults for a collection's modules do no harm until one is called, but a misspelt name would lose them.
-        for (key, _) in keywords.each(Keyword::ModuleDefaults).flat_map(|node| node.pairs("").into_iter().flatten()) {
-            let is_ours = |name: &&str| name.starts_with("ansible.builtin.") || !name.contains(['.', '/']);
-            self.faults.extend(key.as_str().filter(is_ours).and_then(|name| module_named(name, key.place()).err()));
-        }
     }
 
     fn vars(&mut self, vars: &Vars) {
@@ -184,7 +179,16 @@ impl Survey<'_> {
         }
     }
 
+    /// Defaults for a collection's modules do no harm until one is called, but a misspelt name would lose them.
+    fn module_defaults(&mut self, keywords: &Keywords) {
+        for (key, _) in keywords.each(Keyword::ModuleDefaults).flat_map(|node| node.pairs("").into_iter().flatten()) {
+            let is_ours = |name: &&str| name.starts_with("ansible.builtin.") || !name.contains(['.', '/']);
+            self.faults.extend(key.as_str().filter(is_ours).and_then(|name| module_named(name, key.place()).err()));
+        }
+    }
+
     fn call(&mut self, task: &Task, call: &Call) {
+        self.module_defaults(&task.keywords);
         if let Some((lookup, terms)) = &task.keywords.with {
             self.faults.extend(lookup_exists(lookup).err().map(|error| error.at(terms.place())));
             self.templates(terms, false);

@@ -113,6 +113,8 @@ fn certs_lists_what_is_there_now_with_the_soonest_first() {
     );
     project.push(&["certs", "play.yaml"]).exits(3).says("2 certificates; 2 missing");
     project.push(&["play.yaml"]).exits(0);
+    // In the second of its issue, a certificate still has all its days.
+    std::thread::sleep(std::time::Duration::from_secs(1));
     project.push(&["certs", "play.yaml", "--min-days", "9"]).exits(0);
     let run = project.push(&["certs", "play.yaml", "--min-days", "30", "--output", "json", "-e", "cn=other"]).exits(3);
     let rows = run.stdout.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
