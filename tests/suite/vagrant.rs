@@ -39,6 +39,10 @@ impl Machines {
         command
     }
 
+    fn destroy(&self) -> Finished {
+        Finished::of(self.command("vagrant").args(["destroy", "--force", "--parallel"]))
+    }
+
     fn site(&self, flags: &[&str]) -> Finished {
         self.project.push(&[&["-i", "hosts.ini", &format!("{REPOSITORY}/playbooks/site.yaml")], flags].concat())
     }
@@ -84,7 +88,7 @@ impl Machines {
 
 impl Drop for Machines {
     fn drop(&mut self) {
-        _ = self.command("vagrant").args(["destroy", "--force", "--parallel"]).output();
+        self.destroy();
     }
 }
 
@@ -109,15 +113,17 @@ fn the_site_from_fresh_machines_to_their_end() {
     damage_is_found_and_mended(&machines);
     units_converge(&machines);
     the_firewall_survives_a_restart(&machines);
-    drop(machines);
-    assert!(!is_open(WEB[0], 22));
+    machines.destroy().exits(0);
+    // Their addresses are no longer ours to try, so Vagrant is asked.
+    let status = Finished::of(machines.command("vagrant").args(["status", "--machine-readable"])).exits(0);
+    assert_eq!(status.stdout.matches(",state,not_created").count(), 3, "{}", status.said());
 }
 
 fn check_mode_on_fresh_machines(machines: &Machines) {
     let state =
         || machines.on(WEB[1], "cksum /var/lib/dpkg/status /var/cache/debconf/config.dat; find /etc /srv | sort");
     let before = state();
-    machines.site(&["--check"]).exits(0).says("+ nginx ").says("unknown: [web13] web : Run nginx");
+    machines.site(&["--check"]).exits(0).says("+ nginx ").says("unknown: [web12,web13] web : Run nginx");
     assert_eq!(state(), before);
 }
 
