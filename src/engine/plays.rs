@@ -60,11 +60,11 @@ async fn run_plays(fleet: &Arc<Fleet>, plays: &[Arc<Play>]) -> Result<()> {
     check_settings()?;
     crate::config::Config::current().unfollowed().for_each(|complaint| fleet.tell(Event::Warning(complaint)));
     let mut var_files: HashMap<PathBuf, Arc<VarFiles>> = HashMap::new();
-    for play in plays {
+    for (index, play) in plays.iter().enumerate() {
         if !var_files.contains_key(&play.folder) {
             var_files.insert(play.folder.clone(), Arc::new(VarFiles::beside(&play.folder)?));
         }
-        if !run_play(fleet, play, &var_files[&play.folder]).await? {
+        if !run_play(fleet, play, &var_files[&play.folder], index + 1 == plays.len()).await? {
             break;
         }
     }
@@ -75,7 +75,7 @@ async fn run_plays(fleet: &Arc<Fleet>, plays: &[Arc<Play>]) -> Result<()> {
 }
 
 /// Returns whether later plays may run.
-async fn run_play(fleet: &Arc<Fleet>, play: &Arc<Play>, var_files: &Arc<VarFiles>) -> Result<bool> {
+async fn run_play(fleet: &Arc<Fleet>, play: &Arc<Play>, var_files: &Arc<VarFiles>, is_last: bool) -> Result<bool> {
     let new_stage = || Stage::new(fleet, play, var_files);
     let answers = Arc::new(answers(&Viewpoint::of_play(&Arc::new(new_stage()?)))?);
     let mut stage = new_stage()?;
@@ -97,7 +97,7 @@ async fn run_play(fleet: &Arc<Fleet>, play: &Arc<Play>, var_files: &Arc<VarFiles
             (answers.clone(), all_hosts.clone(), max_fail_percentage);
         (stage.pace, stage.hosts) = (Pace::new(&hosts, waits_for_others(&view)?), hosts.into());
         let stage = Arc::new(stage);
-        run_batch(&Viewpoint { stage: stage.clone(), ..view.clone() }).await?;
+        run_batch(&Viewpoint { stage: stage.clone(), ..view.clone() }, is_last).await?;
         fleet.tell(Event::PlayFinished);
         let shared = stage.shared.lock();
         if shared.aborts_run
@@ -113,10 +113,19 @@ async fn run_play(fleet: &Arc<Fleet>, play: &Arc<Play>, var_files: &Arc<VarFiles
     Ok(true)
 }
 
-async fn run_batch(view: &Viewpoint) -> Result<()> {
+async fn run_batch(view: &Viewpoint, is_last_play: bool) -> Result<()> {
     let walkers =
         view.stage.hosts.iter().map(|host| view.of_host(host).map(Walker::new)).collect::<Result<Vec<_>>>()?;
-    let mut running: tokio::task::JoinSet<_> = walkers.into_iter().map(Walker::walk_play).collect();
+    // A large fleet's logins would otherwise all be open at once.
+    let logs_out = is_last_play && view.stage.all_hosts.len() > view.stage.fleet.options.forks;
+    let walk = |walker: Walker| async move {
+        let (fleet, host) = (walker.stage.fleet.clone(), walker.host.clone());
+        Box::pin(walker.walk_play()).await;
+        if logs_out {
+            fleet.pool.log_out(&host).await;
+        }
+    };
+    let mut running: tokio::task::JoinSet<_> = walkers.into_iter().map(walk).collect();
     while let Some(finished) = running.join_next().await {
         finished.map_err(|error| Error::new(format!("internal error: {error}")))?;
     }

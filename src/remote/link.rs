@@ -27,6 +27,13 @@ pub enum Target {
     Ssh(SshTarget),
 }
 
+impl Target {
+    /// How many exchanges may be under way at once.
+    fn max_exchanges(&self) -> u32 {
+        if matches!(self, Target::Ssh(_)) { MAX_SSH_SHELLS as u32 } else { u32::from(u16::MAX) }
+    }
+}
+
 /// Where a task's operations run, and as whom.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Route {
@@ -36,11 +43,10 @@ pub struct Route {
     pub escalation: Option<Become>,
 }
 
-type Links = HashMap<(Arc<str>, Target), Arc<Link>>;
-
 /// Every link of a run.
 pub struct Pool {
-    links: Mutex<Links>,
+    /// By the host's name.
+    links: Mutex<HashMap<Arc<str>, Vec<Arc<Link>>>>,
     ssh: Arc<SshClient>,
     forks: Arc<Semaphore>,
     claim: Option<Claim>,
@@ -57,46 +63,49 @@ impl Pool {
     pub async fn keep_locks(&self) {
         loop {
             tokio::time::sleep(super::lock::HEARTBEAT).await;
-            self.links.lock().values().for_each(|link| link.heartbeat());
+            self.links.lock().values().flatten().for_each(|link| link.heartbeat());
         }
     }
 
     /// The link for a route. It logs in when it is first used.
     pub fn link(&self, route: &Route) -> Arc<Link> {
-        let shells = if matches!(route.target, Target::Ssh(_)) { MAX_SSH_SHELLS } else { Semaphore::MAX_PERMITS };
-        let open = || Link {
+        let mut links = self.links.lock();
+        let links = links.entry(route.host.clone()).or_default();
+        if let Some(known) = links.iter().find(|link| link.target == route.target) {
+            return known.clone();
+        }
+        let link = Link {
             target: route.target.clone(),
             ssh: self.ssh.clone(),
             forks: self.forks.clone(),
             claim: self.claim.clone(),
             needs_terminal: AtomicBool::new(false),
             refusals: Default::default(),
-            busy: Semaphore::new(shells),
+            busy: Semaphore::new(route.target.max_exchanges() as usize),
             session: Default::default(),
             idle: Mutex::default(),
             directories: Default::default(),
             writes: AtomicU64::new(0),
             requests: AtomicU64::new(0),
         };
-        self.links.lock().entry((route.host.clone(), route.target.clone())).or_insert_with(|| Arc::new(open())).clone()
+        links.push_mut(Arc::new(link)).clone()
     }
 
-    /// Logs out of one host, so that its next request gets a new login.
+    /// Logs out of one host once the exchanges that are under way have ended. Its next request gets a new login.
     pub async fn log_out(&self, host: &str) {
-        let links: Vec<_> =
-            self.links.lock().iter().filter(|((name, _), _)| **name == *host).map(|(_, link)| link.clone()).collect();
-        futures_util::future::join_all(links.iter().map(|link| link.close())).await;
+        let links = self.links.lock().get(host).cloned();
+        for link in links.unwrap_or_default() {
+            let _alone = link.busy.acquire_many(link.target.max_exchanges()).await;
+            link.close().await;
+        }
     }
 
     /// Logs out everywhere, and returns how many requests each host was sent.
     pub async fn close(&self) -> HashMap<Arc<str>, u64> {
-        let links: Vec<_> = self.links.lock().drain().collect();
-        futures_util::future::join_all(links.iter().map(|(_, link)| link.close())).await;
-        let mut requests = HashMap::new();
-        for ((host, _), link) in links {
-            *requests.entry(host).or_default() += link.requests.load(Ordering::Relaxed);
-        }
-        requests
+        let links = std::mem::take(&mut *self.links.lock());
+        futures_util::future::join_all(links.values().flatten().map(|link| link.close())).await;
+        let requests = |link: &Arc<Link>| link.requests.load(Ordering::Relaxed);
+        links.into_iter().map(|(host, links)| (host, links.iter().map(requests).sum())).collect()
     }
 }
 
