@@ -209,3 +209,12 @@ fn a_parameter_without_effect_gets_a_warning() {
     fleet.write_tasks("- iptables: {chain: FORWARD, action: insert, rule_num: 1, jump: DROP, fragment: 'off'}");
     fleet.play(&["--check"]).exits(0).says("-A FORWARD -j DROP").never_says("no effect");
 }
+
+#[test]
+fn a_protocol_converges_whatever_the_host_calls_it() {
+    let fleet = Fleet::up(1);
+    fleet.on(1, "sed -i '/^vrrp/d; s/^ipencap/ipv4/' /etc/protocols");
+    fleet.write_tasks("- iptables: {chain: FORWARD, protocol: '{{ item }}'}\n  loop: [88, 135, 200, 112, 4, gre]");
+    assert_eq!([(); 2].map(|()| fleet.play(&[]).exits(0).count("h1", "changed")), [1, 0]);
+    assert_eq!(fleet.on(1, "iptables -S | sed -n 's/.* -p //p' | xargs"), "eigrp mobility-header 200 112 ipv4 gre\n");
+}

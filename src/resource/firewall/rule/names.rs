@@ -1,10 +1,17 @@
 //! Names that mean the same on every host. Any other is left to the host.
 
+/// Those that iptables knows without /etc/protocols.
 #[rustfmt::skip]
-pub const PROTOCOLS: &[(&str, u32)] = &[
-    ("all", 0), ("icmp", 1), ("igmp", 2), ("ipencap", 4), ("tcp", 6), ("udp", 17), ("dccp", 33), ("ipv6", 41),
-    ("gre", 47), ("esp", 50), ("ah", 51), ("ipv6-icmp", 58), ("ospf", 89), ("pim", 103), ("vrrp", 112), ("l2tp", 115),
-    ("sctp", 132), ("udplite", 136), ("ip", 0), ("icmpv6", 58),
+pub const OWN_PROTOCOLS: &[(&str, u32)] = &[
+    ("all", 0), ("icmp", 1), ("tcp", 6), ("udp", 17), ("esp", 50), ("ah", 51), ("ipv6-icmp", 58), ("sctp", 132),
+    ("udplite", 136), ("icmpv6", 58),
+];
+
+/// Each with every name that it is saved by.
+#[rustfmt::skip]
+pub const OTHER_PROTOCOLS: &[(&str, u32)] = &[
+    ("ip", 0), ("igmp", 2), ("ipencap", 4), ("ipv4", 4), ("dccp", 33), ("ipv6", 41), ("gre", 47), ("ospf", 89),
+    ("pim", 103), ("vrrp", 112), ("l2tp", 115),
 ];
 
 #[rustfmt::skip]

@@ -73,13 +73,15 @@ pub fn address_range(text: &str, family: Family) -> Option<String> {
     (first <= last && Family::of(first) == family && Family::of(last) == family).then(|| format!("{first}-{last}"))
 }
 
+/// A name only where every host knows it. A number that is not listed may be saved by a name that only the host has.
 pub fn protocol(text: &str) -> Result<Option<String>> {
-    let Some(number) = number(text).or(look_up(names::PROTOCOLS, &text.to_lowercase())) else { return Ok(None) };
+    let (name, tables) = (text.to_lowercase(), [names::OWN_PROTOCOLS, names::OTHER_PROTOCOLS]);
+    let Some(number) = number(text).or(tables.iter().find_map(|table| look_up(table, &name))) else { return Ok(None) };
     if number > 255 {
         bail!("there is no protocol {text}");
     }
-    let name = names::PROTOCOLS.iter().find(|(_, known)| *known == number);
-    Ok(Some(name.map_or(number.to_string(), |(name, _)| name.to_string())))
+    let [own, other] = tables.map(|table| table.iter().find(|(_, known)| *known == number));
+    Ok(own.map(|(name, _)| name.to_string()).or(other.map(|_| number.to_string())))
 }
 
 fn port(text: &str, protocol: &str) -> Result<Option<u16>> {
