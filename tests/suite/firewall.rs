@@ -218,3 +218,20 @@ fn a_protocol_converges_whatever_the_host_calls_it() {
     assert_eq!([(); 2].map(|()| fleet.play(&[]).exits(0).count("h1", "changed")), [1, 0]);
     assert_eq!(fleet.on(1, "iptables -S | sed -n 's/.* -p //p' | xargs"), "eigrp mobility-header 200 112 ipv4 gre\n");
 }
+
+/// The rules on the host are what Ansible makes of these tasks.
+#[test]
+fn a_rule_that_ansible_made_is_found_and_removed() {
+    let fleet = Fleet::up(1);
+    fleet.on(
+        1,
+        "iptables -A INPUT -p icmp -m limit --limit 1/sec -m icmp --icmp-type 8 -m comment --comment hi -j ACCEPT
+        iptables -A OUTPUT -m limit --limit 1/sec -m owner --uid-owner 1 -m owner --gid-owner 6 -j ACCEPT",
+    );
+    fleet.write_tasks(
+        "- iptables: {chain: INPUT, protocol: icmp, icmp_type: ping, limit: 1/s, comment: hi, jump: ACCEPT, state: '{{ it }}'}
+- iptables: {chain: OUTPUT, uid_owner: daemon, gid_owner: 6, limit: 1/s, jump: ACCEPT, state: '{{ it }}'}",
+    );
+    let changes = ["it=present", "it=absent"].map(|state| fleet.play(&["-e", state]).exits(0).count("h1", "changed"));
+    assert_eq!((changes, fleet.on(1, "iptables -S | grep -v ^-P || true")), ([0, 2], String::new()));
+}

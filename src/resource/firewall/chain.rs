@@ -80,6 +80,18 @@ impl Chain {
         self.index().slots.get(rule.key()).cloned().unwrap_or_default()
     }
 
+    /// The same for a rule that was given as fields, which have no order. Ansible puts them in another than we do.
+    pub fn slots_in_any_order(&self, rule: &Rule) -> Vec<Slot> {
+        let may_differ = |rule: &Rule| rule.parts().find("limit").or(rule.parts().find("owner")).is_some();
+        if !may_differ(rule) {
+            return self.slots_of(rule);
+        }
+        let key = rule.parts().key_in_any_order();
+        let copies =
+            self.rules.iter().filter(|(_, other)| may_differ(other) && other.parts().key_in_any_order() == key);
+        copies.map(|(slot, _)| *slot).collect()
+    }
+
     fn put(&mut self, slot: Slot, rule: Arc<Rule>) -> Slot {
         self.edit_index(|index| index.add(slot, &rule));
         self.rules.insert_mut(slot, rule);

@@ -178,7 +178,8 @@ impl Task {
     fn add(&self, host: &mut Host<'_>, chain: &mut Chain, wanted: &[Wanted], diff: &mut Diff) -> Result<()> {
         let mut skipped = self.skipped;
         for Wanted { rule, is_somewhere } in wanted {
-            if !chain.slots_of(rule).is_empty() || *is_somewhere && chain.rules().any(|saved| looks_like(saved, rule)) {
+            let is_there = !chain.slots_in_any_order(rule).is_empty();
+            if is_there || *is_somewhere && chain.rules().any(|saved| looks_like(saved, rule)) {
                 continue;
             }
             let slot = match &mut skipped {
@@ -199,7 +200,7 @@ impl Task {
     fn remove(&self, chain: &mut Chain, wanted: &[Wanted], diff: &mut Diff) -> Result<()> {
         for Wanted { rule, is_somewhere } in wanted {
             let rule = if *is_somewhere { only_lookalike(chain, rule)? } else { rule.clone() };
-            for slot in chain.slots_of(&rule) {
+            for slot in chain.slots_in_any_order(&rule) {
                 self.show(diff, chain, slot, DiffLine::Removed(rule_line(&self.chain, &rule)));
                 chain.remove(slot);
             }

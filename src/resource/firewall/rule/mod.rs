@@ -126,6 +126,20 @@ impl Parts {
         matches.split_mut(|extension| !extension.is_stateless()).for_each(<[Extension]>::sort);
         self.text(&matches).into()
     }
+
+    /// The key without regard to where `limit` stands, or to whether user and group share one `owner` match.
+    pub fn key_in_any_order(&self) -> Arc<str> {
+        let apart = |extension: &Extension| match extension.name.as_str() {
+            "owner" => {
+                let alone = |clause: &Clause| Extension { clauses: vec![clause.clone()], ..Extension::named("owner") };
+                extension.clauses.iter().map(alone).collect()
+            }
+            _ => vec![extension.clone()],
+        };
+        let mut matches: Vec<_> = self.matches.iter().flat_map(apart).collect();
+        matches.sort_by_key(|extension| extension.name == "limit");
+        Parts { matches, ..self.clone() }.key()
+    }
 }
 
 impl Rule {
