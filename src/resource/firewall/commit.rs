@@ -21,7 +21,7 @@ const GUARD_VARIABLE: &str = "push_firewall_guard";
 const GUARD_SECONDS: u64 = 15;
 const MAX_GUARD_SECONDS: u64 = 86_400;
 const LOCK_SECONDS: u64 = 30;
-const LOCKOUT_ADVICE: &str =
+pub const LOCKOUT_ADVICE: &str =
     "the old rules are back. Allow SSH, or set push_firewall_guard to false if you mean to close it";
 
 #[derive(Clone, Default)]

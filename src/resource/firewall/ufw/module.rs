@@ -70,13 +70,8 @@ impl Ufw {
             after.commands.push(sh!("ufw --force reset"));
             (after.is_active, after.actions) = (false, after.actions + 1);
             after.rules.clear();
-            let defaults = [
-                ("ENABLED", "no"),
-                ("DEFAULT_INPUT_POLICY", "drop"),
-                ("DEFAULT_OUTPUT_POLICY", "accept"),
-                ("DEFAULT_FORWARD_POLICY", "drop"),
-            ];
-            after.settings.extend(defaults.map(|(name, value)| (name, value.into())));
+            // Whatever its manual says, a reset keeps the policies.
+            after.settings.insert("ENABLED", "no".into());
         }
         self.plan_settings(&mut after);
         if let Some(action) = self.rule {

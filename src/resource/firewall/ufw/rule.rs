@@ -60,7 +60,7 @@ parameters! {
     }
 }
 
-/// One rule of one family, from a `### tuple ###` line. An application's ports count as its name.
+/// One rule of one family, from a `### tuple ###` line. An application's ports count as its name, in any case.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tuple {
     /// With `_log`, if it logs.
@@ -88,6 +88,7 @@ impl Tuple {
             _ => return None,
         };
         let (route, action) = action.strip_prefix("route:").map_or(("", action), |action| ("route ", action));
+        let (port, from_port) = (port.to_lowercase(), from_port.to_lowercase());
         let traffic = format!("{route}{way} {protocol} from {from} port {from_port} to {to} port {port}");
         Some(Tuple { action: action.into(), traffic, is_ipv6: to.contains(':'), comment: comment.trim().into() })
     }

@@ -9,9 +9,10 @@ use itertools::Itertools;
 use super::rule::Tuple;
 use crate::host::{Change, Difference, Fact, Probe};
 use crate::remote::{Guarded, Operation, Script};
+use crate::resource::firewall::commit::LOCKOUT_ADVICE;
 use crate::sh;
 
-const FILES: &str = "etc/default/ufw etc/ufw/ufw.conf etc/ufw/user.rules etc/ufw/user6.rules";
+const FILES: [&str; 4] = ["/etc/default/ufw", "/etc/ufw/ufw.conf", "/etc/ufw/user.rules", "/etc/ufw/user6.rules"];
 const SETTINGS: [&str; 6] =
     ["ENABLED", "LOGLEVEL", "IPV6", "DEFAULT_INPUT_POLICY", "DEFAULT_OUTPUT_POLICY", "DEFAULT_FORWARD_POLICY"];
 
@@ -63,7 +64,7 @@ impl Fact for TheFirewall {
     type State = Option<Status>;
 
     fn probes(_: &[TheFirewall]) -> Vec<Probe<TheFirewall>> {
-        let paths = Script::words(FILES.split(' ').map(|file| format!("/{file}")));
+        let paths = Script::words(FILES);
         let scripts =
             [sh!("! command -v ufw >/dev/null || cat {}", paths), sh!("iptables -w -S ufw-user-input >/dev/null")];
         vec![Probe::shell(&[TheFirewall], scripts, |_, [files, chain]| {
@@ -93,7 +94,8 @@ impl Fact for TheFirewall {
 }
 
 fn operation(before: &Status, after: &Status) -> Operation {
-    let packed = sh!("$(cd / && tar -cf - {} | base64)", Script::words(FILES.split(' ')));
+    // The whole folder, since a reset also replaces before.rules and after.rules.
+    let packed = sh!("$(cd / && tar -cf - etc/default/ufw etc/ufw | base64)");
     let restart = if before.is_active { sh!("ufw --force enable; ufw reload") } else { sh!("ufw disable") };
     let prepare = sh!(
         r#"_saved={}; _undo() { ufw disable; printf %s "$_saved" | base64 -d | tar -C / -xpf -; {}; }"#,
@@ -111,6 +113,6 @@ fn operation(before: &Status, after: &Status) -> Operation {
         undo: sh!("_undo"),
         verify: sh!("ufw status | grep -qx {}", if before.is_active { "Status: active" } else { "Status: inactive" }),
         seconds,
-        advice: "the old rules are back. Allow SSH, or set push_firewall_guard to false if you mean to close it",
+        advice: LOCKOUT_ADVICE,
     }))
 }
