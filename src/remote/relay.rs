@@ -28,14 +28,27 @@ const BUFFER_BYTES: usize = 64 << 10;
 /// A listening socket, as the host sees it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Address {
-    Unix(String),
+    Unix(SocketPath),
     Tcp(String, u16),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SocketPath {
+    pub path: String,
+    /// Where a relay looks if there is no socket at `path`. These have no character that socat needs escaped.
+    pub others: &'static [&'static str],
+}
+
+impl From<&SocketPath> for String {
+    fn from(socket: &SocketPath) -> String {
+        socket.path.clone()
+    }
 }
 
 impl std::fmt::Display for Address {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Address::Unix(path) => f.write_str(path),
+            Address::Unix(socket) => f.write_str(&socket.path),
             Address::Tcp(name, port) if name.contains(':') => write!(f, "[{name}]:{port}"),
             Address::Tcp(name, port) => write!(f, "{name}:{port}"),
         }
@@ -60,28 +73,31 @@ fn script(marker: &str, address: &Address) -> Script {
     let escaped = |text: &str| -> String {
         text.chars().flat_map(|c| ",:!\\'\"([{".contains(c).then_some('\\').into_iter().chain([c])).collect()
     };
-    let (perl, socat, nc, nc_needs) = match address {
-        Address::Unix(path) => (sh!("{}", path), format!("UNIX-CONNECT:{}", escaped(path)), sh!("-U {}", path), "*-U*"),
+    // These set the arguments of perl and nc, socat's address, and what nc must be able to do.
+    let place = match address {
+        Address::Unix(SocketPath { path, others }) => sh!(
+            r#"set -- {}; _socat=UNIX-CONNECT:{}; _unix=-U
+            for _other in {}; do if [ ! -S "$1" ] && [ -S "$_other" ]; then set -- "$_other"; _socat=UNIX-CONNECT:$1; fi; done"#,
+            path,
+            escaped(path),
+            Script::words(others.iter().copied())
+        ),
         Address::Tcp(name, port) => {
-            let place = sh!("{} {}", name, u32::from(*port));
-            (place.clone(), format!("TCP:{address},nodelay"), place, "*")
+            sh!("set -- {} {}; _socat={}; _unix=", name, u32::from(*port), format!("TCP:{address},nodelay"))
         }
     };
     sh!(
-        r#"export LC_ALL=C; _mark={}
-        if command -v perl >/dev/null; then echo "$_mark"relay; exec perl -e {} -- {}
-        elif command -v socat >/dev/null; then echo "$_mark"relay; exec socat - {}
-        elif command -v nc >/dev/null && _help=$(nc -h 2>&1 </dev/null || :) && _needs={} && case $_help in $_needs) ;; *) false; esac; then
-            case $_help in *-N*) set -- -N;; *) set --; esac; echo "$_mark"relay; exec nc "$@" {}
+        r#"export LC_ALL=C; _mark={}; {}
+        if command -v perl >/dev/null; then echo "$_mark"relay; exec perl -e {} -- "$@"
+        elif command -v socat >/dev/null; then echo "$_mark"relay; exec socat - "$_socat"
+        elif command -v nc >/dev/null && _help=$(nc -h 2>&1 </dev/null || :) && case $_help in *$_unix*) ;; *) false; esac; then
+            case $_help in *-N*) set -- -N "$@"; esac; echo "$_mark"relay; exec nc $_unix "$@"
         elif [ "${SUDO_UID-}" = "$(id -u)" ]; then echo "$_mark"same; exit
         else echo "$_mark"none; exit; fi
 "#,
         marker,
-        PERL_RELAY,
-        perl,
-        socat,
-        nc_needs,
-        nc
+        place,
+        PERL_RELAY
     )
 }
 
@@ -127,7 +143,7 @@ pub fn splice(
 /// Connects from the controller itself.
 pub async fn connect_here(address: &Address) -> Result<UnixStream> {
     match address {
-        Address::Unix(path) => UnixStream::connect(path).map_err(|error| address.unreachable(error)),
+        Address::Unix(socket) => UnixStream::connect(&socket.path).map_err(|error| address.unreachable(error)),
         Address::Tcp(name, port) => {
             let socket = tokio::net::TcpStream::connect((name.as_str(), *port)).await;
             let (from, to) = socket.map_err(|error| address.unreachable(error))?.into_split();

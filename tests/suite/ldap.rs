@@ -169,6 +169,12 @@ fn each_relay_shows_the_become_user_and_forwarding_is_used_only_where_it_would()
     for relay in ["perl", "socat", "nc"] {
         fleet.write_tasks(&format!("{read_config}\n{}", bind("ldap://127.0.0.1")));
         fleet.play(&[]).exits(0);
+        // This is where RHEL has the socket.
+        fleet.on(1, "mv /run/slapd/ldapi /run/ldapi");
+        fleet.play(&[]).exits(0);
+        fleet.write_tasks(&bind("ldapi://%2Fvar%2Frun%2Fslapd%2Fldapi"));
+        fleet.play(&[]).exits(2);
+        fleet.on(1, "mv /run/ldapi /run/slapd/ldapi");
         fleet.write_tasks(&bind("ldap://127.0.0.1:390"));
         fleet.play(&[]).exits(2).says(if relay == "nc" { "closed" } else { "Connection refused" });
         fleet.on(1, &format!("rm \"$(command -v {relay})\""));

@@ -7,7 +7,7 @@ pub use ldap3::{Scope, parse_filter};
 pub(super) use session::Session;
 pub use tls::Tls;
 
-pub use super::relay::Address;
+pub use super::relay::{Address, SocketPath};
 use crate::error::{Error, Result};
 use crate::secret::Secret;
 

@@ -13,12 +13,14 @@ use super::numbering::config_key;
 use super::schema::Schema;
 use crate::error::{Error, Result};
 use crate::host::{Fact, Host, Planned, Probe, Stop};
-use crate::remote::ldap::{Address, Answer, NO_SUCH_OBJECT, Read, Search, Server, Tls};
+use crate::remote::ldap::{Address, Answer, NO_SUCH_OBJECT, Read, Search, Server, SocketPath, Tls};
 use crate::resource::file::{self, Follow};
 use crate::secret::Secret;
 use crate::{bail, sh};
 
+/// `ldapi:///` is what each system has built into its libldap. This is Debian's.
 const DEFAULT_SOCKET: &str = "/var/run/slapd/ldapi";
+const OTHER_SOCKETS: &[&str] = &["/var/run/ldapi", "/var/run/openldap/ldapi", "/var/lib/openldap/run/ldapi"];
 const OPENLDAP_SCHEMA: &str = "cn=Subschema";
 
 parameters! {
@@ -55,8 +57,11 @@ parameter!(Uri, Text, |value| {
     let (scheme, rest) = text.trim().split_once("://").unwrap_or_default();
     let (place, is_tls) = (rest.trim_end_matches('/'), scheme.eq_ignore_ascii_case("ldaps"));
     let address = match scheme.to_lowercase().as_str() {
-        "ldapi" if place.is_empty() => Address::Unix(DEFAULT_SOCKET.into()),
-        "ldapi" => Address::Unix(percent_encoding::percent_decode_str(place).decode_utf8_lossy().into()),
+        "ldapi" if place.is_empty() => Address::Unix(SocketPath { path: DEFAULT_SOCKET.into(), others: OTHER_SOCKETS }),
+        "ldapi" => Address::Unix(SocketPath {
+            path: percent_encoding::percent_decode_str(place).decode_utf8_lossy().into(),
+            others: &[],
+        }),
         "ldap" | "ldaps" => tcp_address(place, if is_tls { 636 } else { 389 })
             .ok_or_else(|| format!("'{place}' is not one name and port"))?,
         _ => bail!("must start with ldapi://, ldap:// or ldaps://"),
@@ -88,7 +93,7 @@ impl Directory {
     /// The same for all the usual ways to the host's own server, so that each sees what the others have planned.
     pub fn place(&self) -> Option<&Address> {
         Some(&self.server.address).filter(|address| match address {
-            Address::Unix(path) => !DEFAULT_SOCKET.ends_with(path.as_str()),
+            Address::Unix(socket) => !DEFAULT_SOCKET.ends_with(&socket.path),
             Address::Tcp(name, port) => {
                 !(["localhost", "127.0.0.1", "::1"].contains(&name.as_str()) && [389, 636].contains(port))
             }
