@@ -62,6 +62,33 @@ fn a_size_limit_is_never_taken_for_the_whole() {
 }
 
 #[test]
+fn siblings_are_read_one_by_one_where_the_server_will_not_go_through_them() {
+    let fleet = slapd(&[]);
+    load(&fleet, &devices("dc=nodomain", 12));
+    configure(&fleet, "add: olcSizeLimit\nolcSizeLimit: size.unchecked=5");
+    let some: Vec<_> = (0..4).map(|n| format!("{{dn: 'cn=d{n},dc=nodomain', add: {{l: here}}}}")).collect();
+    fleet.write_tasks(&format!("- ldap: {{entries: [{}]}}", some.join(", ")));
+    assert_eq!([(); 2].map(|()| fleet.play(&[]).exits(0).count("h1", "changed")), [1, 0]);
+}
+
+#[test]
+fn a_referral_is_managed_as_an_entry_and_a_search_tells_of_it() {
+    let fleet = slapd(&[]);
+    load(&fleet, &devices("dc=nodomain", 1));
+    fleet.write_tasks(
+        "- ldap: {entries: [{dn: '{{ item }}', replace: {objectClass: [referral, extensibleObject], ref: 'ldap://{{ to }}.invalid/'}}]}
+  loop: ['ou=far,dc=nodomain', 'ou=far,cn=d0,dc=nodomain']",
+    );
+    assert_eq!(["to=a", "to=b", "to=b"].map(|to| fleet.play(&["-e", to]).exits(0).count("h1", "changed")), [1, 1, 0]);
+    fleet.push(&["import", "-i", "hosts.ini", "-b", "h1", "ldap", "dc=nodomain"]).exits(0).says("ldap://b.invalid/");
+    fleet.write_tasks("- ldap_search: {dn: dc=nodomain, scope: children}");
+    fleet.play(&[]).exits(0).says("leaves out what is referred to ldap://b.invalid/");
+    fleet.write_tasks("- ldap: {entries: [{dn: dc=nodomain, exclusive: true}]}");
+    fleet.play(&[]).exits(0);
+    assert_eq!(names(&fleet), "dc=nodomain\n");
+}
+
+#[test]
 fn a_loop_is_read_in_one_request_and_a_skipped_task_never_binds() {
     let fleet = slapd(&[]);
     fleet.write_tasks(

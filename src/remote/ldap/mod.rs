@@ -12,6 +12,7 @@ use crate::error::{Error, Result};
 use crate::secret::Secret;
 
 pub const SIZE_LIMIT_EXCEEDED: u32 = 4;
+pub const ADMIN_LIMIT_EXCEEDED: u32 = 11;
 pub const NO_SUCH_ATTRIBUTE: u32 = 16;
 pub const NO_SUCH_OBJECT: u32 = 32;
 pub const INVALID_CREDENTIALS: u32 = 49;
@@ -42,6 +43,8 @@ pub struct Search {
     pub filter: String,
     pub attributes: Vec<String>,
     pub extent: Extent,
+    /// A referral is read as the entry that it is (RFC 3296), and not as a pointer to another server.
+    pub sees_referrals: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +57,14 @@ pub enum Extent {
 
 impl Search {
     pub fn of_entry(dn: &str, attributes: Vec<String>) -> Search {
-        Search { base: dn.into(), scope: Scope::Base, filter: ANY.into(), attributes, extent: Extent::Whole }
+        Search {
+            base: dn.into(),
+            scope: Scope::Base,
+            filter: ANY.into(),
+            attributes,
+            extent: Extent::Whole,
+            sees_referrals: true,
+        }
     }
 }
 
@@ -72,6 +82,8 @@ pub struct Update {
     pub action: Action,
     /// The entryCSN that the entry must still have.
     pub version: Option<String>,
+    /// Only then is a change sent as one of the referral itself, since that also gets it past the unique overlay.
+    pub is_referral: bool,
 }
 
 #[derive(Clone)]
@@ -102,6 +114,8 @@ pub struct Answer {
     /// What was asked and what the server said, unless it succeeded.
     pub refusal: Option<String>,
     pub entries: Vec<Entry>,
+    /// The other servers that it points to.
+    pub referrals: Vec<String>,
 }
 
 impl Answer {

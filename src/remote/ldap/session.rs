@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, stream};
 use ldap3::adapters::{Adapter, EntriesOnly, PagedResults};
 use ldap3::asn1::StructureTag;
-use ldap3::controls::{Assertion, RawControl};
+use ldap3::controls::{Assertion, ManageDsaIt, RawControl};
 use ldap3::exop::PasswordModify;
 use ldap3::{Ldap, LdapConnAsync, LdapConnSettings, LdapError, LdapResult, Mod, SearchOptions, StdStream};
 
@@ -44,7 +44,7 @@ fn answer(result: &LdapResult, asked: impl FnOnce() -> String) -> Answer {
         let words: String = words.filter(|words| !words.is_empty()).map(|words| format!(": {words}")).collect();
         format!("the LDAP server refused {}: {name} ({}){words}", asked(), result.rc)
     });
-    Answer { code: result.rc, refusal, entries: Vec::new() }
+    Answer { code: result.rc, refusal, entries: Vec::new(), referrals: result.refs.clone() }
 }
 
 pub struct Session {
@@ -125,6 +125,9 @@ impl Session {
     async fn search_once(&self, search: &Search, extent: Extent) -> Result<Answer, LdapError> {
         let (mut ldap, mut _turn) = (self.handle(), None);
         let mut adapters: Vec<Box<dyn Adapter<_, _>>> = vec![Box::new(EntriesOnly::new())];
+        if search.sees_referrals {
+            ldap.with_controls(ManageDsaIt);
+        }
         match extent {
             Extent::Whole => {}
             Extent::AtMost(count) => {
@@ -169,12 +172,15 @@ impl Session {
         answer
     }
 
-    async fn update(&self, Update { dn, action, version }: &Update) -> Answer {
+    async fn update(&self, Update { dn, action, version, is_referral }: &Update) -> Answer {
         let mut ldap = self.handle();
-        if let Some(version) = version {
-            // Not critical: where a server cannot check it, the write goes ahead.
-            let assertion: RawControl = Assertion::new(format!("(entryCSN={})", ldap3::ldap_escape(version)));
-            ldap.with_controls(assertion);
+        // Neither is critical: where a server does not know them, the write goes ahead.
+        let assertion = version.iter().map(|it| Assertion::new(format!("(entryCSN={})", ldap3::ldap_escape(it))));
+        // Of an entry that goes along with its parent, only the name has been read.
+        let as_entry = (*is_referral || matches!(action, Action::Delete)).then(|| RawControl::from(ManageDsaIt));
+        let controls: Vec<_> = assertion.chain(as_entry).collect();
+        if !controls.is_empty() {
+            ldap.with_controls(controls);
         }
         let result = match action {
             Action::Add(attributes) => {

@@ -165,8 +165,11 @@ pub struct Listed {
 }
 
 impl Listed {
-    fn read(answer: Answer, schema: &Schema) -> Result<Listed> {
-        let (is_cut, has_top) = (answer.code == ldap::SIZE_LIMIT_EXCEEDED, answer.code != ldap::NO_SUCH_OBJECT);
+    fn read(Listing(top, reach): &Listing, answer: Answer) -> Result<Listed> {
+        // A server may refuse to go through many siblings, and still give each by its name.
+        let is_too_costly = answer.code == ldap::ADMIN_LIMIT_EXCEEDED && matches!(reach, Reach::Children(_));
+        let is_cut = answer.code == ldap::SIZE_LIMIT_EXCEEDED || is_too_costly;
+        let (has_top, schema) = (answer.code != ldap::NO_SUCH_OBJECT, &top.directory.schema);
         if !is_cut && has_top {
             answer.success()?;
         }
@@ -194,7 +197,7 @@ impl Fact for Listing {
                 }
             })
         };
-        let parse = |listing: &Listing, answer| Listed::read(answer, &listing.0.directory.schema).map(Arc::new);
+        let parse = |listing: &Listing, answer| Listed::read(listing, answer).map(Arc::new);
         listings.iter().map(|it| probe(it, &it.0.directory.server, search(it), parse)).collect()
     }
 }

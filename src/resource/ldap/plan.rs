@@ -239,7 +239,7 @@ fn prune(host: &mut Host<'_>, picture: &Picture, top: &Key) -> Planned<()> {
     let mut updates = Vec::new();
     for (key, record) in doomed {
         host.predict(Predicted(picture.stored(key, &record.dn)), Some(record.clone()), None);
-        updates.push(Update { dn: record.dn.clone(), action: Action::Delete, version: None });
+        updates.push(Update { dn: record.dn.clone(), action: Action::Delete, version: None, is_referral: false });
     }
     if updates.is_empty() {
         bail!("the server's size limit hides what is left under `{}`", listing.0.dn);

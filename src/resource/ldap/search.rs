@@ -49,8 +49,8 @@ struct Found {
 }
 
 impl Fact for Found {
-    /// None if there is no such base.
-    type State = Option<Arc<[Entry]>>;
+    /// The entries and the referrals. None if there is no such base.
+    type State = Option<(Arc<[Entry]>, Vec<String>)>;
     /// It may be large, and its task may be skipped.
     const READ_AHEAD: bool = false;
 
@@ -65,10 +65,11 @@ impl Fact for Found {
             filter: it.filter.clone(),
             attributes: it.attributes.clone(),
             extent: it.extent,
+            sees_referrals: false,
         };
         let parse = |_: &Found, answer: Answer| match answer.code {
             ldap::NO_SUCH_OBJECT => Ok(None),
-            _ => Ok(Some(answer.success()?.into())),
+            _ => Ok(Some((answer.success()?.into(), answer.referrals))),
         };
         searches.iter().map(|it| probe(it, &it.server, Read::Search(search(it)), parse)).collect()
     }
@@ -114,8 +115,11 @@ impl LdapSearch {
             attributes: self.attrs.clone(),
             extent: if self.page_size == 0 { Extent::Whole } else { Extent::Paged(self.page_size) },
         })?;
-        let entries =
+        let (entries, referrals) =
             found.ok_or_else(|| Stop::Missing(format!("base not found: `{}` (no such object)", self.dn).into()))?;
+        for referral in referrals {
+            host.warn(format!("the search of `{}` leaves out what is referred to {referral}", self.dn));
+        }
         let is_top = |entry: &Entry| Dn::parse(&entry.dn).is_ok_and(|dn| dn.0.len() == base.0.len());
         let wanted = entries.iter().filter(|entry| self.scope != Scope::Subordinate || !is_top(entry));
         Plan::returning(fields! {"results" => wanted.map(|entry| self.describe(directory, entry)).collect::<Value>()})

@@ -98,7 +98,9 @@ pub fn update(directory: &Directory, key: &Key, frame: &Frame) -> Result<Update>
             Action::Modify(changes)
         }
     };
-    Ok(Update { dn: frame.dn.clone(), action, version: before.version.clone().filter(|_| !directory.is_config(key)) })
+    let version = before.version.clone().filter(|_| !directory.is_config(key));
+    let is_referral = before.values("objectClass").iter().any(|class| class.eq_ignore_ascii_case(b"referral"));
+    Ok(Update { dn: frame.dn.clone(), action, version, is_referral })
 }
 
 /// Only the values that differ, where the server can tell them apart.
