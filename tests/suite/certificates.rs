@@ -156,3 +156,15 @@ fn a_key_in_der_is_not_overwritten_and_a_setting_without_effect_is_refused() {
     fleet.play(&["--check"]).exits(2).says("`size` must be");
     assert_eq!(fleet.snapshot(1), before);
 }
+
+/// The wrapper gives openssl the default of the LibreSSL on macOS.
+#[test]
+fn a_new_key_names_its_curve() {
+    let fleet = Fleet::up(1);
+    let explicit =
+        r#"[ "$1" != genpkey ] || { shift 3; set -- genpkey -algorithm EC -pkeyopt ec_param_enc:explicit "$@"; }"#;
+    fleet.wrap_tool("openssl", &format!("{explicit}\nexec /usr/bin/openssl \"$@\""));
+    fleet.write_tasks("- certificate: {path: /srv/a.crt, private_key: /srv/a.key, common_name: a}");
+    fleet.play(&[]).exits(0);
+    fleet.on(1, "openssl x509 -in /srv/a.crt -noout -text | grep 'NIST CURVE: P-256'");
+}

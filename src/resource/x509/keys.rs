@@ -200,7 +200,11 @@ impl Recipe {
             Algorithm::Rsa => sh!("openssl genpkey -algorithm RSA -pkeyopt rsa_keygen_bits:{}", self.size),
             Algorithm::Ec => {
                 let name = self.curve.names[self.curve.names.len() - 1];
-                sh!("openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:{}", name)
+                // LibreSSL would write the curve's numbers in place of its name, which few programs accept.
+                sh!(
+                    "openssl genpkey -algorithm EC -pkeyopt ec_paramgen_curve:{} -pkeyopt ec_param_enc:named_curve",
+                    name
+                )
             }
             Algorithm::Dsa => sh!(
                 "openssl genpkey -genparam -algorithm DSA -pkeyopt dsa_paramgen_bits:{} | openssl genpkey -paramfile /dev/stdin",
