@@ -42,7 +42,8 @@ fn a_firewall_is_adopted_without_what_others_own() {
 fn the_acls_of_a_tree_are_adopted() {
     let fleet = Fleet::up(2);
     let tree = "mkdir -p /srv/site/{a,b,'{{ c }}'}; chown ops: /srv/site; chmod 2750 /srv/site
-        setfacl -m u:www-data:rwx,m::r-x,d:g:staff:r-x /srv/site; setfacl -m u:4242:r-x /srv/site/{a,'{{ c }}'}";
+        setfacl -m u:www-data:rwx,u:default:r,m::r-x,d:g:staff:r-x /srv/site; setfacl -m u:4242:r-x /srv/site/{a,'{{ c }}'}";
+    [1, 2].into_iter().for_each(|host| _ = fleet.on(host, "useradd default"));
     fleet.on(1, tree);
     adopt(&fleet, &["acl", "/srv/site"]);
     let listing = "getfacl -p /srv/site /srv/site/{a,'{{ c }}'}";

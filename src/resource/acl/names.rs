@@ -37,7 +37,7 @@ impl Fact for NamesIn {
 }
 
 fn name_of((numbered, named): (&[u8], &[u8])) -> Option<(Tag, String)> {
-    let [numbered, named] = [numbered, named].map(|line| line.to_str_lossy().replace("default:", ""));
+    let [numbered, named] = [numbered, named].map(|line| line.strip_prefix(b"default:").unwrap_or(line).to_str_lossy());
     let mut parts = numbered.split(':');
     let tag = if parts.next()? == "user" { Tag::User } else { Tag::Group };
     Some((tag(parts.next()?.parse().ok()?), named.split(':').nth(1)?.into()))
