@@ -1,6 +1,7 @@
 //! `push import` gives a playbook that leaves its host alone and makes a fresh one like it; `push certs` lists.
 
 use crate::lab::{Fleet, Project};
+use crate::ldap::{load, slapd};
 
 /// Imports from the first host, runs the playbook on both, and returns it.
 fn adopt(fleet: &Fleet, subject: &[&str]) -> String {
@@ -103,6 +104,38 @@ jpegPhoto:: /9j/AAE=\nuserPassword: janes-own";
     assert!(playbook.contains("secret values: userPassword") && !playbook.contains("janes-own"), "{playbook}");
     let listing = format!("ldapsearch {login} -LLL -b o=test | grep -v userPassword | sort");
     assert_eq!(fleet.on(2, &listing), fleet.on(1, &listing));
+}
+
+#[test]
+fn ldap_entries_and_settings_are_read_as_root_without_a_password() {
+    let fleet = slapd(&[]);
+    load(&fleet, "dn: cn=a,dc=nodomain\nobjectClass: person\nsn: a\nuserPassword: its-own");
+    let import =
+        |flags: &[&str], base| fleet.push(&[&["import", "-i", "hosts.ini"], flags, &["h1", "ldap", base]].concat());
+    import(&[], "cn=config").exits(2).says("may not be read");
+    import(&["-b"], "cn=config").exits(0).says("olcSuffix").says("secret values: olcRootPW").never_says("{SSHA}");
+    fleet.write("play.yaml", import(&["-b"], "dc=nodomain").exits(0).never_says("bind_").never_says("its-own").stdout);
+    load(&fleet, "dn: cn=a,dc=nodomain\nchangetype: delete");
+    assert_eq!([(); 2].map(|()| fleet.play(&[]).exits(0).count("h1", "changed")), [1, 0]);
+    fleet.on(1, "slapcat | grep -x 'sn: a'");
+}
+
+#[test]
+fn certs_lists_the_certificates_of_ansible_modules_too() {
+    let fleet = Fleet::up(1);
+    fleet.write_tasks(
+        "- openssl_privatekey: {path: /srv/a.key, type: Ed25519}
+- openssl_csr: {path: /srv/a.csr, privatekey_path: /srv/a.key, common_name: a}
+- x509_certificate: {path: /srv/a.crt, provider: selfsigned, csr_path: /srv/a.csr, privatekey_path: /srv/a.key, selfsigned_not_after: +10d12h}",
+    );
+    let certs = |days| fleet.push(&["certs", "-i", "hosts.ini", "play.yaml", "--min-days", days]);
+    certs("10").exits(3).says("/srv/a.crt").says("1 missing");
+    fleet.on(1, "[ ! -e /srv/a.key ]");
+    fleet.play(&[]).exits(0);
+    certs("10").exits(0).says("CN=a");
+    certs("11").exits(3).says("due");
+    fleet.on(1, "rm /srv/a.key /srv/a.csr");
+    certs("10").exits(0).says("CN=a");
 }
 
 #[test]
