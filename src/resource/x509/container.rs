@@ -8,14 +8,16 @@ use bstr::ByteSlice;
 
 use super::document::Certificate;
 use super::keys::Key;
-use super::openssl::{Query, is_draft, with_secret};
+use super::openssl::{Printed, with_secret};
 use super::public_key::PublicKey;
+use super::signature::is_draft;
 use super::store::{self, Slot};
 use super::{der, pem};
 use crate::error::Error;
 use crate::host::{Host, Planned, Stop};
 use crate::remote::Script;
 use crate::resource::file::{self, Digest, Located};
+use crate::resource::system::query::Query;
 use crate::secret::Secret;
 use crate::sh;
 use crate::template::value::Fields;
@@ -84,7 +86,7 @@ impl Holding {
         passphrase: Option<&Secret>,
         is_expendable: bool,
     ) -> Planned<Option<Holding>> {
-        let printed = host.get(&opening(&file.path, passphrase))?;
+        let printed = Printed::by(host, &opening(&file.path, passphrase))?;
         let first_bytes = printed.stdout.lines().next().and_then(|line| der::from_hex(&line.to_str_lossy()).ok());
         match printed.refusal {
             Some(_) if !first_bytes.is_some_and(|bytes| is_bundle(&bytes)) => Ok(None),

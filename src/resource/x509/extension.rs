@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::alt_name::{self, AltName};
 use super::der;
-use super::name::{self, AltName};
 use crate::bail;
 use crate::error::{Error, Result};
 
@@ -125,7 +125,9 @@ impl Extensions {
     }
 
     pub fn set_names(&mut self, critical: bool, names: &[AltName]) -> Result<()> {
-        if let Some(network) = names.iter().find(|name| name.kind == name::IP && ![4, 16].contains(&name.bytes.len())) {
+        if let Some(network) =
+            names.iter().find(|name| name.kind == alt_name::IP && ![4, 16].contains(&name.bytes.len()))
+        {
             bail!("{network} is a network, and an alternative name must be one address");
         }
         self.set_list(ALT_NAMES, critical, names.iter().map(AltName::der));

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::openssl::{Query, with_file, with_secret};
+use super::openssl::{Printed, with_file, with_secret};
 use super::pem;
 use super::public_key::{Algorithm, Curve, Hash, PublicKey};
 use crate::error::{Error, Result};
 use crate::host::{Host, Planned, Question, Stop};
 use crate::remote::Script;
 use crate::resource::file::{Body, Digest, Follow, Kind, locate};
+use crate::resource::system::query::Query;
 use crate::secret::Secret;
 use crate::{bail, sh};
 
@@ -103,7 +104,7 @@ impl Key {
     pub fn open(&self, host: &mut Host<'_>) -> Planned<Option<Opened>> {
         self.want(host);
         let Some(key) = self.reachable(host)? else { return Ok(None) };
-        let printed = host.get(&key.inspection())?;
+        let printed = Printed::by(host, &key.inspection())?;
         let says = |word: &str| printed.stdout.lines().any(|line| line == word.as_bytes());
         let (is_encrypted, is_traditional) = (says("encrypted"), says("traditional"));
         let public = match &printed.refusal {
@@ -169,8 +170,7 @@ impl Question for Signature {
                 name
             ),
         });
-        Ok(host
-            .get(&Query::<false>(script))?
+        Ok(Printed::by(host, &Query::<false>(script))?
             .success()
             .map_err(|error| error.within(format_args!("{key} cannot sign")))?)
     }

@@ -1,5 +1,6 @@
 //! Certificates. They are built and checked here; a private key is only ever used by openssl on its own machine.
 
+mod alt_name;
 mod certificate;
 mod community;
 mod container;
@@ -14,6 +15,7 @@ mod name;
 mod openssl;
 pub mod pem;
 mod public_key;
+mod signature;
 mod store;
 
 pub use import::import;

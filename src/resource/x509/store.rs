@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 
 use super::document::Certificate;
-use super::openssl::is_draft;
+use super::signature::is_draft;
 use super::{der, moment, pem};
 use crate::error::{Error, Result};
 use crate::host::{Diff, Fact, Host, Planned, Probe, Question, Stop};

@@ -1,5 +1,6 @@
 //! `certificate`: key, signature, chain and renewal in one task.
 
+mod deposit;
 mod parameters;
 mod plan;
 mod policy;

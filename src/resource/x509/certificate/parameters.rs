@@ -6,6 +6,7 @@ use crate::bail;
 use crate::error::Result;
 use crate::resource::file::{Attributes, Mode};
 use crate::resource::parameters::Many;
+use crate::resource::x509::alt_name::{self, AltName};
 use crate::resource::x509::container::Encoding;
 use crate::resource::x509::der;
 use crate::resource::x509::document::{Certificate, Request};
@@ -13,7 +14,7 @@ use crate::resource::x509::extension::{self, Extensions, Purpose, Usage};
 use crate::resource::x509::issue::{Terms, draw_serial};
 use crate::resource::x509::keys::Recipe;
 use crate::resource::x509::moment::{DAY, Moment};
-use crate::resource::x509::name::{self, AltName, Name};
+use crate::resource::x509::name::{self, Name};
 use crate::resource::x509::public_key::{Algorithm, Curve, Hash, P256};
 use crate::resource::x509::store::{Input, State};
 use crate::secret::Secret;
@@ -254,7 +255,7 @@ impl Settings {
 
 fn urls(parameter: &str, texts: &Many<String>) -> Result<Vec<AltName>> {
     let url = |text: &String| match AltName::from_text(text) {
-        Ok(url) if url.kind == name::URI => Ok(url),
+        Ok(url) if url.kind == alt_name::URI => Ok(url),
         _ => bail!("`{parameter}`: '{text}' is not a URL"),
     };
     texts.0.iter().map(url).collect()

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::deposit::Deposit;
 use super::parameters::Settings;
-use super::policy::Deposit;
 use crate::error::Result;
 use crate::host::{Host, Plan, Planned, Planner, Site, planner};
 use crate::resource::file::{self, Attributes};
@@ -15,8 +15,8 @@ use crate::resource::x509::issue::{Order, Signer, Terms};
 use crate::resource::x509::keys::Key;
 use crate::resource::x509::moment::{self, ISO};
 use crate::resource::x509::name::Name;
-use crate::resource::x509::openssl::is_self_signed;
 use crate::resource::x509::public_key::PublicKey;
+use crate::resource::x509::signature::is_self_signed;
 use crate::resource::x509::store::{self, Slot, about};
 use crate::template::Value;
 use crate::template::value::Fields;

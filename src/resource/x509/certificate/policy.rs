@@ -8,16 +8,14 @@ use ipnet::IpNet;
 
 use super::parameters::{Authority, DEFAULT_DAYS, Settings};
 use super::plan::Task;
+use crate::bail;
 use crate::error::{Error, Result};
-use crate::host::{Fact, Host, Planned, Probe, Question};
-use crate::remote::{Operation, Script};
-use crate::resource::file::absolute;
 use crate::resource::parameters::{Parameter, Record};
+use crate::resource::x509::alt_name::{self, AltName};
 use crate::resource::x509::moment::DAY;
-use crate::resource::x509::name::{self, AltName};
+use crate::resource::x509::name;
 use crate::template::value::{Fields, field, is_mapping, one_or_many, pairs};
 use crate::template::{Scope, Value};
-use crate::{bail, sh};
 
 parameters! {
     /// An entry of the variable `signing_policies`.
@@ -118,7 +116,7 @@ impl Policy {
         let in_subject = task.subject.values(name::COMMON_NAME).chain(task.subject.values(name::EMAIL_ADDRESS));
         // A common name need not be a valid DNS name.
         let as_name = |text: &str| {
-            AltName::from_text(text).unwrap_or(AltName { kind: name::DNS, bytes: text.to_lowercase().into() })
+            AltName::from_text(text).unwrap_or(AltName { kind: alt_name::DNS, bytes: text.to_lowercase().into() })
         };
         let mut names = in_subject.map(as_name).chain(task.extensions.names());
         match names.find(|name| !allowed.iter().any(|pattern| allows(pattern, name))) {
@@ -138,7 +136,7 @@ fn allows(pattern: &str, name: &AltName) -> bool {
         _ if pattern == "*" => true,
         _ if kind != name.kind => false,
         (Ok(network), Ok(address)) => network.contains(&address),
-        _ if kind == name::DNS && text.contains(' ') => matches(&text.to_lowercase(), &name.text()),
+        _ if kind == alt_name::DNS && text.contains(' ') => matches(&text.to_lowercase(), &name.text()),
         _ => matches(&AltName::from_text(pattern).map_or(text.into(), |pattern| pattern.text()), &name.text()),
     }
 }
@@ -154,38 +152,4 @@ fn gist(value: &Value) -> BTreeSet<String> {
         Err(_) => item.to_string().split(',').map(|word| word.trim().into()).collect(),
     };
     one_or_many(value).iter().flat_map(words).collect()
-}
-
-/// A copy of a new certificate on the CA's machine. It travels like a signature, so a fleet's copies share requests.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Deposit {
-    pub folder: PathBuf,
-    /// Made of the serial number, so nothing is ever replaced.
-    pub name: String,
-    pub text: String,
-}
-
-impl Fact for Deposit {
-    type State = ();
-    const READ_AHEAD: bool = false;
-
-    fn probes(deposits: &[Deposit]) -> Vec<Probe<Deposit>> {
-        let probe = |deposit: &Deposit| {
-            let (folder, text) = (&deposit.folder, Script::printing(deposit.text.as_bytes()));
-            let script = sh!("[ -d {} ] || mkdir -p {}; {} >{}", folder, folder, text, folder.join(&deposit.name));
-            Probe::new(std::slice::from_ref(deposit), vec![Operation::Write(script)], |_, replies| {
-                Ok(replies.into_iter().map(|reply| reply.output()?.success().map(drop)).collect())
-            })
-        };
-        deposits.iter().map(probe).collect()
-    }
-}
-
-impl Question for Deposit {
-    type Answer = ();
-
-    fn answer(&self, host: &mut Host<'_>) -> Planned<()> {
-        let folder = absolute(host, &self.folder)?;
-        host.get(&Deposit { folder, ..self.clone() })
-    }
 }

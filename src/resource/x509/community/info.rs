@@ -11,13 +11,16 @@ use crate::error::Result;
 use crate::fields;
 use crate::host::{Host, Outcome, Plan, Planned, Planner, Stop, planner};
 use crate::resource::parameters::Parameter;
+use crate::resource::system::query::Query;
+use crate::resource::x509::alt_name::{self, AltName};
 use crate::resource::x509::document::{Certificate, Claims, Request};
 use crate::resource::x509::extension::{self, Extensions};
 use crate::resource::x509::keys::Key;
 use crate::resource::x509::moment::{self, COMPACT, Moment};
-use crate::resource::x509::name::{self, AltName, Name};
-use crate::resource::x509::openssl::{Query, is_draft, is_self_signed};
+use crate::resource::x509::name::Name;
+use crate::resource::x509::openssl::Printed;
 use crate::resource::x509::public_key::{Algorithm, PublicKey, SIGNATURES};
+use crate::resource::x509::signature::{is_draft, is_self_signed};
 use crate::resource::x509::store::Input;
 use crate::resource::x509::{der, pem};
 use crate::resource::{Controller, Module};
@@ -168,13 +171,13 @@ fn is_consistent(host: &mut Host<'_>, key: &Key) -> Planned<bool> {
     let key = key.reachable(host)?.ok_or_else(still_to_be_made)?;
     let check = key
         .script(|passphrase, name| sh!("{} openssl pkey -in {} -passin env:_PASSIN -check -noout", passphrase, name));
-    Ok(host.get(&Query::<true>(check))?.refusal.is_none())
+    Ok(Printed::by(host, &Query::<true>(check))?.refusal.is_none())
 }
 
 impl Described {
     fn names(&self, names: Vec<AltName>) -> Value {
         let text = |name: &AltName| match (name.kind, self.name_encoding) {
-            (name::DNS, NameEncoding::Unicode) => format!("DNS:{}", idna::domain_to_unicode(&name.text()).0),
+            (alt_name::DNS, NameEncoding::Unicode) => format!("DNS:{}", idna::domain_to_unicode(&name.text()).0),
             _ => name.to_string(),
         };
         names.iter().map(text).collect()

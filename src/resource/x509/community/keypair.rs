@@ -8,7 +8,8 @@ use crate::error::{Error, Result};
 use crate::host::{Host, Outcome, Plan, Planned, Planner, Stop, planner};
 use crate::remote::Script;
 use crate::resource::file::{self, Attributes, Digest};
-use crate::resource::x509::openssl::Query;
+use crate::resource::system::query::Query;
+use crate::resource::x509::openssl::Printed;
 use crate::resource::x509::store::{self, Slot, State};
 use crate::resource::{Controller, Module};
 use crate::secret::Secret;
@@ -138,7 +139,7 @@ impl OpensshKeypair {
                 Stop::Flush
             });
         }
-        let printed = host.get(&self.inspection(&key.file.path))?;
+        let printed = Printed::by(host, &self.inspection(&key.file.path))?;
         let fault = || {
             Error::new(format!(
                 "the key {} is damaged or unreadable, or the passphrase is not its own",
