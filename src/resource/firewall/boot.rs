@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 
 use super::chain::{Chain, rule_line};
-use super::reach::{Connection, OurConnection};
+use super::connection::{Connection, OurConnection};
 use super::rules_file::{Command, Section};
 use super::table::{Chains, Table, TableName};
 use super::{Family, RulesFile, edit};

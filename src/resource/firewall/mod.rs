@@ -3,6 +3,7 @@
 mod boot;
 mod chain;
 mod commit;
+mod connection;
 mod edit;
 mod import;
 mod modules;

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use super::connection::Directory;
 use super::dn::{Dn, Key};
-use super::password::{holds_passwords, masked, verify};
+use super::masking::masked;
+use super::password::{holds_passwords, verify};
 use super::record::{Held, Record};
 use super::schema::Schema;
 use crate::error::Result;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::connection::Connection;
 use super::dn::Dn;
 use super::facts::{Listing, Reach, Stored};
-use super::password::masked;
+use super::masking::masked;
 use super::record::Record;
 use super::schema::Schema;
 use crate::host::{Host, Planned};

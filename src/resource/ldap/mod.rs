@@ -9,6 +9,7 @@ mod import;
 pub mod item;
 pub mod ldif;
 mod list;
+mod masking;
 mod matching;
 mod module;
 mod numbering;
