@@ -151,6 +151,22 @@ fn passwords_stay_out_of_diffs_and_a_check_never_counts_as_a_failed_login() {
 }
 
 #[test]
+fn a_password_that_is_one_of_several_is_left_alone() {
+    let fleet = slapd(&[]);
+    let sesame = "{SSHA}hVvzVWLQnm702uzPlLyaRClms3EVAYPO";
+    load(
+        &fleet,
+        &format!("dn: cn=a,dc=nodomain\nobjectClass: person\nsn: a\nuserPassword: {sesame}\nuserPassword: old"),
+    );
+    let admitted =
+        "for it in old sesame new; do ! ldapwhoami -xH ldapi:/// -D cn=a,dc=nodomain -w $it >&2 || echo $it; done";
+    for (password, changed, working) in [("sesame", 0, "old\nsesame\n"), ("new", 1, "new\n")] {
+        fleet.write_tasks(&format!("- ldap_passwd: {{dn: 'cn=a,dc=nodomain', passwd: {password}}}"));
+        assert_eq!((fleet.play(&[]).exits(0).count("h1", "changed"), &*fleet.on(1, admitted)), (changed, working));
+    }
+}
+
+#[test]
 fn tls_verifies_the_server_and_can_present_a_client_certificate() {
     let fleet = Fleet::up(1);
     fleet.on(

@@ -159,7 +159,7 @@ impl Module for LdapPasswd {
             bail!("`passwd` cannot be empty");
         }
         let mut item = Item::new(self.dn, Presence::Required);
-        item.edits.push(Edit::new(Verb::Replace, "userPassword", vec![self.passwd.expose().into()])?);
+        item.edits.push(Edit::new(Verb::Password, "userPassword", vec![self.passwd.expose().into()])?);
         Task { has_password_hashed: true, ..Task::new(self.common.connection(), vec![item]) }.planner()
     }
 }

@@ -37,6 +37,8 @@ pub enum Verb {
     Add,
     Delete,
     Replace,
+    /// Replaces the passwords with this one, unless it is among them.
+    Password,
 }
 
 #[derive(Clone, Debug)]
@@ -190,7 +192,9 @@ impl Item {
 fn is_untouched(verb: Verb, attribute: &Attribute, values: &[&[u8]], stored: &[Vec<u8>]) -> bool {
     match verb {
         Verb::Default => !stored.is_empty(),
-        Verb::Add | Verb::Replace => values == stored && (!values.is_empty() || !holds_passwords(attribute)),
+        Verb::Add | Verb::Replace | Verb::Password => {
+            values == stored && (!values.is_empty() || !holds_passwords(attribute))
+        }
         Verb::Delete => false,
     }
 }

@@ -1,4 +1,4 @@
-//! The four directives, on the values of one attribute.
+//! The directives, on the values of one attribute.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -75,7 +75,8 @@ impl<'a> List<'a> {
                 self.values = self.values.iter().filter(|value| seen.contains(&self.normal(value))).cloned().collect();
                 self.add(wanted.into_iter().map(|(_, value)| (None, value)).collect());
             }
-            Verb::Replace => self.replace(wanted.into_iter().map(|(_, value)| value).collect()),
+            Verb::Password if wanted.iter().all(|(_, password)| self.values.contains(password)) => {}
+            Verb::Replace | Verb::Password => self.replace(wanted.into_iter().map(|(_, value)| value).collect()),
         }
         Ok(())
     }
@@ -118,7 +119,7 @@ impl<'a> List<'a> {
         if self.values.is_empty() && witness.is_hidden(self.attribute)? {
             return match (verb, &*wanted) {
                 (Verb::Default, _) | (Verb::Add, []) => Ok(false),
-                (Verb::Replace, [(_, password)]) if split_scheme(password).is_none() => {
+                (Verb::Replace | Verb::Password, [(_, password)]) if split_scheme(password).is_none() => {
                     Ok(!witness.admits(self.attribute, password)?)
                 }
                 _ => bail!(

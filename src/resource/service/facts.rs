@@ -18,8 +18,9 @@ impl Fact for Services {
 
     fn probes(facts: &[Services]) -> Vec<Probe<Services>> {
         // With `--type` in place of a pattern, systemd would first work out the state of every other kind of unit.
-        let list =
-            |what| sh!("[ ! -d /run/systemd/system ] || systemctl {} --all --plain --no-legend --full '*.service'", what);
+        let list = |what| {
+            sh!("[ ! -d /run/systemd/system ] || systemctl {} --all --plain --no-legend --full '*.service'", what)
+        };
         let scripts = sh!(r#"for _script in /etc/init.d/*; do
               if [ ! -f "$_script" ] || [ ! -x "$_script" ]; then continue
               elif [ ! -d /run/systemd/system ] && "$_script" status >/dev/null 2>&1; then echo "${_script##*/} running"
