@@ -203,7 +203,7 @@ impl Fact for Listing {
     }
 }
 
-/// Whether an attribute that a search left out is there all the same.
+/// Whether an attribute that a search left out may be there all the same. Without the right to compare, it may.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Hidden(pub Stored, pub Arc<str>);
 

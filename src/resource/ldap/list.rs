@@ -123,7 +123,7 @@ impl<'a> List<'a> {
                     Ok(!witness.admits(self.attribute, password)?)
                 }
                 _ => bail!(
-                    "{} is there but may not be read, so only `default`, or `replace` with one clear password, can manage it",
+                    "{} may not be read, so only `default`, or `replace` with one clear password, can manage it",
                     self.attribute.name
                 ),
             };
