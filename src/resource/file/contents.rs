@@ -130,15 +130,17 @@ impl Fact for Digest {
 fn probe(digests: &[Digest]) -> Probe<Digest> {
     // Only regular files are opened: a pipe or a device might never end.
     let select = sh!(
-        r#"set -- {}; _files= _index=0
+        r#"set -- {}; _files= _chosen= _index=0
         for _name; do
           _index=$((_index + 1))
-          if [ -f "$_name" ] && [ ! -L "$_name" ]; then _files="$_files \"\${$_index}\""; printf y; else printf n; fi
-        done"#,
+          if [ -f "$_name" ] && [ ! -L "$_name" ]; then _files="$_files \"\${$_index}\"" _chosen=${_chosen}y
+          else _chosen=${_chosen}n; fi
+        done; printf %s "$_chosen""#,
         Script::words(digests.iter().map(|digest| &digest.0))
     );
-    // `_files` holds references to the arguments by number, never their text.
-    let hash = sh!(r#"[ -z "$_files" ] || eval "sha1sum -- $_files""#);
+    // `_files` holds references to the arguments by number, never their text. sha1sum writes line by line, and each
+    // write would cost a packet.
+    let hash = sh!(r#"[ -z "$_files" ] || printf %s "$(eval "sha1sum -- $_files"; echo .)""#);
     Probe::shell(digests, [select, hash], |digests, [selected, sums]| {
         let mut rest = sums.stdout.as_slice();
         let body = |(digest, selected): (&Digest, &u8)| match selected {

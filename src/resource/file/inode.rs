@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use bstr::ByteSlice;
+use itertools::Itertools;
 
 use super::permissions::{Permissions, Tag};
 use crate::error::{Error, Result};
@@ -143,9 +144,13 @@ impl Fact for Entry {
 }
 
 fn probe(entries: &[Entry]) -> Probe<Entry> {
+    let holds_all = |folder: &&Path| entries.iter().all(|entry| entry.0.starts_with(folder));
+    let top = entries[0].0.ancestors().find(holds_all).unwrap_or(Path::new("/"));
+    let paths = Script::words(entries.iter().map(|entry| &entry.0));
+    // Each small write on the host costs a packet. So a folder that is not there stands for all that would be in it.
     let scripts = [
-        sh!(r#"set -- {}; stat -c {} -- "$@""#, Script::words(entries.iter().map(|entry| &entry.0)), STAT_FORMAT),
-        sh!(r#"for _name; do [ ! -L "$_name" ] || readlink -- "$_name"; printf '\0'; done"#),
+        sh!(r#"set -- {}; [ ! -e "$1" ] && [ ! -L "$1" ] || set -- {}; stat -c {} -- "$@""#, top, paths, STAT_FORMAT),
+        sh!(r#"for _name; do [ ! -L "$_name" ] || { printf '%s\0' "$_name"; readlink -- "$_name"; printf '\0'; }; done"#),
         sh!(r#"! command -v getfacl >/dev/null || getfacl -PnpEs -- "$@""#),
     ];
     Probe::shell(entries, scripts, |entries, [stat, links, acls]| {
@@ -154,8 +159,12 @@ fn probe(entries: &[Entry]) -> Probe<Entry> {
             return Err(acls.complaint());
         }
         let mut acls = parse_getfacl(&acls.stdout)?;
-        let (mut rest, mut failures) = (stat.stdout.as_slice(), complaints(&stat, "stat: "));
-        let inode_of = |(entry, target): (&Entry, &[u8])| match take_stat_line(&mut rest, &entry.0, target) {
+        let targets: HashMap<_, _> = links.stdout.split_str("\0").tuples().collect();
+        let failures: Vec<_> = complaints(&stat, "stat: ").collect();
+        let top_failed = stat.status == 1 && stat.stdout.is_empty() && failures.len() == 1;
+        let mut failures = failures.repeat(if top_failed { entries.len() } else { 1 }).into_iter();
+        let mut rest = stat.stdout.as_slice();
+        let inode_of = |entry: &Entry| match take_stat_line(&mut rest, &entry.0, &targets) {
             Some(mut inode) => {
                 inode.permissions = acls.remove(&entry.0).unwrap_or(inode.permissions);
                 Ok(Some(inode))
@@ -168,7 +177,7 @@ fn probe(entries: &[Entry]) -> Probe<Entry> {
                 None => Err(stat.complaint()),
             },
         };
-        Ok(entries.iter().zip(links.stdout.split_str("\0")).map(inode_of).collect())
+        Ok(entries.iter().map(inode_of).collect())
     })
 }
 
@@ -178,9 +187,10 @@ fn complaints<'a>(output: &'a Output, prefix: &'static str) -> impl Iterator<Ite
 }
 
 /// Takes the next line of stat's output, if it is about `path`.
-fn take_stat_line(rest: &mut &[u8], path: &Path, target: &[u8]) -> Option<Inode> {
-    let (inode, name) = parse_stat(rest, target)?;
-    *rest = name.strip_prefix(path.as_os_str().as_bytes())?.strip_prefix(b"\n")?;
+fn take_stat_line(rest: &mut &[u8], path: &Path, link_targets: &HashMap<&[u8], &[u8]>) -> Option<Inode> {
+    let path = path.as_os_str().as_bytes();
+    let (inode, name) = parse_stat(rest, link_targets.get(path).copied().unwrap_or_default())?;
+    *rest = name.strip_prefix(path)?.strip_prefix(b"\n")?;
     Some(inode)
 }
 
