@@ -26,3 +26,8 @@ pub fn ask(question: &str, hidden: bool) -> Option<String> {
     terminal.write_all(question.as_bytes()).ok()?;
     BufReader::new(terminal).lines().next()?.ok()
 }
+
+/// The same, on a thread that may wait.
+pub async fn ask_aside(question: String, hidden: bool) -> Option<String> {
+    tokio::task::spawn_blocking(move || ask(&question, hidden)).await.ok().flatten()
+}

@@ -1,10 +1,13 @@
 //! The project's text files, and positions in them.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::io::{self, Read};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+use fancy_regex::{Captures, Regex};
 
 /// The largest playbook, inventory, variables file or template.
 pub const MAX_SOURCE_BYTES: u64 = 64 << 20;
@@ -15,6 +18,21 @@ pub fn expand_home(path: &Path) -> PathBuf {
         (Ok(rest), Some(home)) => home.components().chain(rest.components()).collect(),
         _ => path.to_owned(),
     }
+}
+
+/// Replaces `$NAME` and `${NAME}` where the controller's environment has that name.
+pub fn expand_variables(text: &str) -> Cow<'_, str> {
+    static REFERENCE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$(?:[0-9A-Za-z_]+|\{[^}]*\})").expect("it is valid"));
+    let value = |found: &Captures<'_, str>| {
+        std::env::var(found[0].trim_matches(['$', '{', '}'])).unwrap_or_else(|_| found[0].into())
+    };
+    if text.contains('$') { REFERENCE.replace_all(text, value) } else { text.into() }
+}
+
+/// A path from a setting or a flag, which no shell may have seen.
+pub fn expand_path(text: &str) -> PathBuf {
+    expand_home(Path::new(&*expand_variables(text)))
 }
 
 /// One text that the user wrote.

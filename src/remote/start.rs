@@ -8,7 +8,7 @@ use super::escalation::{Refusal, SH};
 use super::process::Process;
 use super::shell::{Listener, Shell};
 use super::ssh::Session;
-use super::{Become, Failure, Link, Operation, Reply, Target};
+use super::{Become, Failure, Link, Operation, Reply, SshTarget, Target};
 use crate::error::Error;
 use crate::timing::Stopwatch;
 
@@ -84,11 +84,30 @@ impl Link {
         session.map(Some).map_err(Failure::Unreachable)
     }
 
+    /// A hardened sshd has a low `MaxSessions`. A login that is full gets a successor, and lasts as long as its shells.
+    async fn start_over_ssh(
+        &self,
+        session: &Session,
+        target: &SshTarget,
+        command: &str,
+        on_terminal: bool,
+    ) -> Result<Process, Error> {
+        if let Some(process) = session.start(command, on_terminal).await? {
+            return Ok(process);
+        }
+        let successor = self.ssh.log_in(target).await?;
+        let process = successor.start(command, on_terminal).await?;
+        *self.session.lock().await = Some(Ok(Arc::new(successor)));
+        process.ok_or_else(|| Error::new("sshd accepts the login, but runs no command").hint("is its MaxSessions 0?"))
+    }
+
     /// A bare `sh` of the right user.
     pub(super) async fn start_sh(&self, escalation: &Option<Become>) -> Result<Process, Failure> {
         let session = self.log_in().await?;
         let start = async |words: &[String], on_terminal: bool| match (&session, &self.target) {
-            (Some(session), _) => session.start(&words.join(" "), on_terminal).await.map_err(Failure::Unreachable),
+            (Some(session), Target::Ssh(target)) => {
+                self.start_over_ssh(session, target, &words.join(" "), on_terminal).await.map_err(Failure::Unreachable)
+            }
             (_, Target::Local(folder)) if !on_terminal => Process::local(words, folder)
                 .map_err(|error| Failure::Refused(Error::new(format!("cannot run {}: {error}", words[0])))),
             _ => Err(Refusal::NeedsTerminal.into_failure()),

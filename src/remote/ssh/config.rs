@@ -1,13 +1,17 @@
 //! The settings for one host, from the output of `ssh -G`.
 
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use itertools::Itertools;
 use russh::keys::Algorithm;
 use russh::{Preferred, client, kex};
 
 use super::SshTarget;
+use super::jump::{forwarding_ssh, last_hop};
 use super::known_hosts::Trust;
+use super::tokens::Tokens;
 use crate::error::Result;
 
 const DEFAULT_CONNECT_TIMEOUT: u64 = 10;
@@ -25,9 +29,6 @@ const FOR_SYSTEM_SSH: [&str; 9] = [
     "hostbasedauthentication",
 ];
 
-/// The options of `ssh` that take a value.
-const WITH_VALUE: &str = "BbcDEeFIiJLlmOoPpQRSWw";
-
 pub struct Config {
     pub address: String,
     pub port: u16,
@@ -36,8 +37,9 @@ pub struct Config {
     pub certificate_files: Vec<PathBuf>,
     pub identities_only: bool,
     pub agent: Option<PathBuf>,
-    /// The user's own come first.
     pub known_hosts_files: Vec<PathBuf>,
+    /// The one of those in which new keys are recorded.
+    pub own_known_hosts: Option<PathBuf>,
     /// The name under which the host's key is listed, and the one that its certificate must have.
     pub host_key_name: String,
     pub principal: String,
@@ -45,7 +47,8 @@ pub struct Config {
     pub connect_timeout: Duration,
     pub keepalive: Duration,
     pub proxy: Option<Proxy>,
-    pub needs_system_ssh: bool,
+    /// A setting that only the system's `ssh` can follow.
+    pub for_system_ssh: Option<&'static str>,
     settings: Vec<(String, String)>,
 }
 
@@ -78,71 +81,57 @@ impl Config {
         let address = get("hostname").filter(|_| !is_shared).unwrap_or(&target.address);
         let (user, port) =
             (get("user").unwrap_or_default(), get("port").and_then(|port| port.parse().ok()).unwrap_or(22));
-        let home = std::env::home_dir().unwrap_or_default().to_string_lossy().into_owned();
-        let (local_user, port_text) = (std::env::var("USER").unwrap_or_default(), port.to_string());
-        let tokens = [
-            ("%h", address),
-            ("%n", &target.address),
-            ("%r", user),
-            ("%p", &port_text),
-            ("%d", &home),
-            ("%u", &local_user),
-        ];
-        let fill = |text: &str| {
-            text.split("%%")
-                .map(|part| tokens.iter().fold(part.to_owned(), |part, (token, value)| part.replace(token, value)))
-                .collect::<Vec<_>>()
-                .join("%")
-        };
-        let path =
-            |text: &str| PathBuf::from(fill(&text.strip_prefix("~/").map_or(text.into(), |rest| format!("%d/{rest}"))));
+        let tokens = Tokens { address, given: &target.address, alias: get("hostkeyalias"), user, port };
         let agent = match all("identityagent").next().unwrap_or("SSH_AUTH_SOCK") {
             "none" => None,
             name if name == "SSH_AUTH_SOCK" || name.starts_with('$') => {
                 std::env::var_os(name.trim_start_matches('$')).map(PathBuf::from)
             }
-            socket => Some(path(socket)),
+            socket => Some(tokens.path(socket)),
         };
         let proxy = match (get("proxyjump"), get("proxycommand")) {
             (Some(hops), _) => Some(Proxy::Jump(last_hop(hops, target))),
             (_, Some(pattern)) => {
                 // The shell will see them. ssh makes the same demand.
-                if [address, user]
+                if [address, user, &target.address]
                     .iter()
                     .any(|name| name.contains(|c: char| c.is_whitespace() || "'\"`$;&|<>(){}\\".contains(c)))
                 {
                     crate::bail!("this host's name or user cannot be put into a ProxyCommand");
                 }
-                Some(
-                    forwarding_ssh(pattern)
-                        .map_or_else(|| Proxy::Command { line: fill(pattern), pattern: pattern.into() }, Proxy::Jump),
-                )
+                Some(forwarding_ssh(pattern).map_or_else(
+                    || Proxy::Command { line: tokens.fill(pattern), pattern: pattern.into() },
+                    Proxy::Jump,
+                ))
             }
             _ => None,
         };
         let principal = get("hostkeyalias").unwrap_or(address).to_lowercase();
+        let is_unchecked = get("nohostauthenticationforlocalhost").is_some()
+            && (proxy.is_none() && get("hostkeyalias").is_none())
+            && (address == "localhost" || address.parse().is_ok_and(|address: IpAddr| address.is_loopback()));
+        let [own_files, global_files] = ["userknownhostsfile", "globalknownhostsfile"].map(|name| {
+            let listed = split_paths(get(name).filter(|_| !is_unchecked).unwrap_or_default());
+            listed.iter().map(|text| tokens.path(text)).collect::<Vec<_>>()
+        });
         let connect_timeout = seconds("connecttimeout").unwrap_or(Duration::from_secs(DEFAULT_CONNECT_TIMEOUT));
         Ok(Config {
             address: address.into(),
             port,
             user: user.into(),
-            identity_files: all("identityfile").map(path).collect(),
-            certificate_files: all("certificatefile").map(path).collect(),
+            identity_files: all("identityfile").map(|text| tokens.path(text)).collect(),
+            certificate_files: all("certificatefile").map(|text| tokens.path(text)).collect(),
             identities_only: get("identitiesonly").is_some(),
             agent,
-            known_hosts_files: ["userknownhostsfile", "globalknownhostsfile"]
-                .into_iter()
-                .filter_map(get)
-                .flat_map(str::split_whitespace)
-                .map(path)
-                .collect(),
+            own_known_hosts: own_files.first().cloned(),
+            known_hosts_files: [own_files, global_files].concat(),
             host_key_name: if port == 22 || get("hostkeyalias").is_some() {
                 principal.clone()
             } else {
                 format!("[{principal}]:{port}")
             },
             principal,
-            new_keys: match get("stricthostkeychecking") {
+            new_keys: match get("stricthostkeychecking").filter(|_| !is_unchecked) {
                 None => NewKeys::AcceptAny,
                 Some("accept-new") => NewKeys::Accept,
                 Some("ask") => NewKeys::Ask,
@@ -151,7 +140,7 @@ impl Config {
             connect_timeout,
             keepalive: seconds("serveraliveinterval").unwrap_or(connect_timeout),
             proxy,
-            needs_system_ssh: FOR_SYSTEM_SSH.into_iter().any(|name| get(name).is_some()),
+            for_system_ssh: FOR_SYSTEM_SSH.into_iter().find(|name| get(name).is_some()),
             settings: settings.iter().map(|(key, value)| ((*key).into(), (*value).into())).collect(),
         })
     }
@@ -167,6 +156,10 @@ impl Config {
     /// Whether a setting that is a list has this in it. One that is not given has everything.
     pub fn allows(&self, list: &str, name: &str) -> bool {
         self.setting(list).is_none_or(|listed| listed.split(',').any(|item| item == name))
+    }
+
+    pub fn allows_address(&self, address: IpAddr) -> bool {
+        self.setting("addressfamily") != Some(if address.is_ipv4() { "inet6" } else { "inet" })
     }
 
     fn allowed<N: AsRef<str> + Clone>(&self, list: &str, ours: &[N]) -> Option<Vec<N>> {
@@ -198,48 +191,42 @@ impl Config {
     }
 }
 
-/// The hop next to the host, which is itself reached through those before it. Like ssh, hand on only `-F`.
-fn last_hop(hops: &str, target: &SshTarget) -> SshTarget {
-    let (earlier, last) = hops.rsplit_once(',').map_or((None, hops), |(earlier, last)| (Some(earlier), last));
-    let last = last.trim_start_matches("ssh://");
-    let (user, place) = last.rsplit_once('@').map_or((None, last), |(user, place)| (Some(user.to_owned()), place));
-    let (address, port) = match place.rsplit_once(':').and_then(|(address, port)| Some((address, port.parse().ok()?))) {
-        Some((address, port)) if !address.contains(':') || address.ends_with(']') => (address, Some(port)),
-        _ => (place, None),
+/// ssh prints a list of paths without quotes, so a word that cannot start a full path belongs to the one before it.
+fn split_paths(listed: &str) -> Vec<String> {
+    let join = |path: String, word: String| match path.starts_with('/') && !word.starts_with(['/', '~']) {
+        true => Ok(format!("{path} {word}")),
+        false => Err((path, word)),
     };
-    let file = target
-        .arguments
-        .iter()
-        .position(|word| word.starts_with("-F"))
-        .map(|at| target.arguments.iter().skip(at).take(if target.arguments[at] == "-F" { 2 } else { 1 }).cloned());
-    let arguments = file
-        .into_iter()
-        .flatten()
-        .chain(earlier.into_iter().flat_map(|earlier| ["-J".into(), earlier.into()]))
-        .collect();
-    SshTarget { address: address.trim_matches(['[', ']']).into(), port, user, arguments, ..SshTarget::default() }
+    listed.split_whitespace().map(str::to_owned).coalesce(join).collect()
 }
 
-/// `ssh -W %h:%p bastion` is a jump by another name, and so can share one connection.
-fn forwarding_ssh(pattern: &str) -> Option<SshTarget> {
-    let mut words =
-        shlex::split(pattern).filter(|_| !pattern.contains(['$', '`', ';', '|', '&', '<', '>']))?.into_iter();
-    words.next().filter(|program| program == "ssh" || program.ends_with("/ssh"))?;
-    let (mut hop, mut forwards) = (SshTarget::default(), false);
-    while let Some(word) = words.next() {
-        match word.strip_prefix('-') {
-            Some("q") => {}
-            Some("W") => forwards = matches!(words.next()?.as_str(), "%h:%p" | "[%h]:%p"),
-            Some(flag) if flag.len() == 1 && WITH_VALUE.contains(flag) => hop.arguments.extend([word, words.next()?]),
-            Some(flag) if flag.len() == 1 || flag.starts_with('o') => hop.arguments.push(word),
-            None if hop.address.is_empty() => {
-                (hop.user, hop.address) = word
-                    .rsplit_once('@')
-                    .map_or((None, word.clone()), |(user, address)| (Some(user.into()), address.into()))
-            }
-            _ => return None,
-        }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(dump: &str) -> Config {
+        Config::parse(dump, &SshTarget { address: "web".into(), ..SshTarget::default() }, false).unwrap()
     }
-    let has_tokens = hop.arguments.iter().chain([&hop.address]).chain(&hop.user).any(|word| word.contains('%'));
-    (forwards && !has_tokens && !hop.address.is_empty()).then_some(hop)
+
+    #[test]
+    fn new_keys_never_go_to_the_systems_file() {
+        let config = parse("userknownhostsfile none\nglobalknownhostsfile /etc/a /etc/my b");
+        assert_eq!(config.own_known_hosts, None);
+        assert_eq!(config.known_hosts_files, ["/etc/a", "/etc/my b"].map(PathBuf::from));
+    }
+
+    #[test]
+    fn only_the_loopback_can_go_unchecked() {
+        let checking = "nohostauthenticationforlocalhost yes\nstricthostkeychecking true\nuserknownhostsfile /a";
+        let is_checked = |more: &str| parse(&format!("{more}\n{checking}")).new_keys == NewKeys::Refuse;
+        assert!(!is_checked("hostname 127.0.0.1") && !is_checked("hostname localhost"));
+        assert!(is_checked("hostname web") && is_checked("hostname localhost\nproxyjump bastion"));
+    }
+
+    #[test]
+    fn a_keys_path_has_its_tokens_and_variables_filled_in() {
+        let config = parse("hostname a.b\nuser ops\nidentityfile /${CARGO_PKG_NAME}/%k-%r@%h:%p-%%h-%i");
+        let wanted = format!("/push-ssh/web-ops@a.b:22-%h-{}", nix::unistd::getuid());
+        assert_eq!(config.identity_files, [PathBuf::from(wanted)]);
+    }
 }

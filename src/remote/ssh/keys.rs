@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use russh::keys::{PrivateKey, load_secret_key};
+use russh::keys::ssh_key::public::KeyData;
+use russh::keys::{Certificate, PrivateKey, load_openssh_certificate, load_public_key, load_secret_key};
 use tokio::sync::OnceCell;
 
+use super::config::Config;
 use crate::prompt;
 
 const PASSPHRASE_ATTEMPTS: usize = 3;
@@ -35,6 +37,21 @@ fn load(path: &Path, passphrase: Option<&str>) -> KeyFile {
         Err(_) if std::fs::read_to_string(path).is_ok_and(|text| text.contains("ENCRYPTED")) => KeyFile::Locked,
         Err(error) => KeyFile::Unusable(error.to_string()),
     }
+}
+
+/// It can be had without the passphrase.
+pub fn public_half(path: &Path) -> Option<KeyData> {
+    let in_file = || Some(PrivateKey::from_openssh(std::fs::read(path).ok()?).ok()?.public_key().clone());
+    let key =
+        load_public_key(path.with_added_extension("pub")).or_else(|_| load_public_key(path)).ok().or_else(in_file);
+    key.map(|key| key.key_data().clone())
+}
+
+/// Those that the configuration names, and those beside its keys.
+pub fn certificates_of(key: &KeyData, config: &Config) -> Vec<Certificate> {
+    let beside = config.identity_files.iter().map(|path| format!("{}-cert.pub", path.display()).into());
+    let paths = config.certificate_files.iter().cloned().chain(beside);
+    paths.filter_map(|path| load_openssh_certificate(path).ok()).filter(|found| found.public_key() == key).collect()
 }
 
 impl Keys {

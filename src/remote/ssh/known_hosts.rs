@@ -35,6 +35,8 @@ pub struct Trust {
     principal: String,
     policy: NewKeys,
     known: Vec<KeyData>,
+    /// Listed without the port. As in ssh, they can vouch for a host that is otherwise new, and never speak against it.
+    portless: Vec<KeyData>,
     revoked: Vec<KeyData>,
     authorities: Vec<KeyData>,
 }
@@ -70,6 +72,7 @@ impl KnownHosts {
             principal,
             policy: config.new_keys,
             known: Vec::new(),
+            portless: Vec::new(),
             revoked: Vec::new(),
             authorities: Vec::new(),
         };
@@ -78,9 +81,16 @@ impl KnownHosts {
             if !files.contains_key(path) {
                 files.insert(path.clone(), read(path)?);
             }
-            for entry in files[path].iter().filter(|entry| names(entry.host_patterns(), &config.host_key_name)) {
+            for entry in &files[path] {
+                let is_exact = names(entry.host_patterns(), &trust.name);
                 let list = match entry.marker() {
-                    None => &mut trust.known,
+                    _ if !is_exact
+                        && (trust.name == trust.principal || !names(entry.host_patterns(), &trust.principal)) =>
+                    {
+                        continue;
+                    }
+                    None if is_exact => &mut trust.known,
+                    None => &mut trust.portless,
                     Some(Marker::Revoked) => &mut trust.revoked,
                     Some(Marker::CertAuthority) => &mut trust.authorities,
                 };
@@ -99,11 +109,7 @@ impl KnownHosts {
                 "These hosts' keys are not in known_hosts:\n{}Trust them, and any other new key in this run? (yes/no)",
                 self.unconfirmed.lock().concat()
             );
-            tokio::task::spawn_blocking(move || prompt::ask(&question, false))
-                .await
-                .ok()
-                .flatten()
-                .is_some_and(|answer| answer.trim() == "yes")
+            prompt::ask_aside(question, false).await.is_some_and(|answer| answer.trim() == "yes")
         };
         if prompt::is_possible() && *self.confirmed.get_or_init(ask).await {
             self.record(config, key)
@@ -113,7 +119,7 @@ impl KnownHosts {
     }
 
     pub fn record(&self, config: &Config, key: &PublicKey) -> Result<()> {
-        let Some(path) = config.known_hosts_files.first() else { return Ok(()) };
+        let Some(path) = &config.own_known_hosts else { return Ok(()) };
         let name =
             if config.is_on("hashknownhosts") { hashed(&config.host_key_name) } else { config.host_key_name.clone() };
         let line = format!("{name} {}\n", key.to_openssh().map_err(|error| error.to_string())?);
@@ -178,7 +184,8 @@ pub fn fits_patterns(patterns: &[String], name: &str) -> bool {
 
 impl Trust {
     pub fn knows_kind(&self, algorithm: &Algorithm) -> bool {
-        self.known.iter().any(|key| key.algorithm() == *algorithm || (key.is_rsa() && algorithm.clone().is_rsa()))
+        let listed = if self.known.is_empty() { &self.portless } else { &self.known };
+        listed.iter().any(|key| key.algorithm() == *algorithm || (key.is_rsa() && algorithm.clone().is_rsa()))
     }
 
     pub fn has_authorities(&self) -> bool {
@@ -211,6 +218,7 @@ impl Trust {
             _ if self.known.contains(data) || certificate.is_some_and(|certificate| self.vouches_for(certificate)) => {
                 Verdict::Known
             }
+            _ if self.known.is_empty() && self.portless.contains(data) => Verdict::Known,
             NewKeys::AcceptAny if !self.known.is_empty() => Verdict::ChangedButTolerated,
             _ if !self.known.is_empty() => {
                 Verdict::Refused(refuse("has changed from the one in known_hosts").hint(format!(

@@ -1,12 +1,16 @@
 //! Logging in, by the settings that the user's own `ssh` would use: with russh, or through that `ssh` where russh falls short.
 
+mod agent;
 mod authentication;
 mod config;
+mod handshake;
+mod jump;
 mod keys;
 pub mod known_hosts;
 mod resolver;
 mod session;
 mod socket;
+mod tokens;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,8 +18,6 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use russh::client;
-use russh::keys::{PublicKey, PublicKeyOrCertificate};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::Semaphore;
 
@@ -23,8 +25,9 @@ use crate::bail;
 use crate::error::{Error, Result};
 use crate::secret::Secret;
 use config::{Config, Proxy};
+use handshake::Setback;
 use keys::Keys;
-use known_hosts::{KnownHosts, Trust, Verdict};
+use known_hosts::KnownHosts;
 use resolver::Resolver;
 pub use session::Session;
 
@@ -74,14 +77,7 @@ trait Wire: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Wire for T {}
 
 /// How an attempt with russh ends, if not in an error.
-enum Attempt {
-    LoggedIn(Session),
-    UnknownKey(PublicKey),
-    /// The server wants an algorithm or a method that only the system's `ssh` has.
-    NeedsSystemSsh,
-    /// The server hung up before it showed its key, as a busy one does.
-    Dropped(Error),
-}
+type Attempt = Result<Session, Setback>;
 
 impl SshClient {
     pub async fn log_in(&self, target: &SshTarget) -> Result<Session> {
@@ -92,20 +88,20 @@ impl SshClient {
         Box::pin(async move {
             let config = self.resolver.resolve(target).await?;
             let log_in = async {
-                if target.uses_system_ssh || config.needs_system_ssh {
-                    return Session::through_system_ssh(target, &config);
+                if let Some(reason) = target.uses_system_ssh.then_some("push_system_ssh").or(config.for_system_ssh) {
+                    return Session::through_system_ssh(target, &config, reason);
                 }
                 let mut attempt = self.persist(target, &config, jumps).await?;
                 // The question is put with no connection open, since a person may take longer than sshd waits.
-                if let Attempt::UnknownKey(key) = &attempt {
+                if let Err(Setback::UnknownKey(key)) = &attempt {
                     self.known_hosts.confirm(&config, key).await?;
                     attempt = self.persist(target, &config, jumps).await?;
                 }
                 match attempt {
-                    Attempt::LoggedIn(session) => Ok(session),
-                    Attempt::NeedsSystemSsh => Session::through_system_ssh(target, &config),
-                    Attempt::Dropped(error) => Err(error),
-                    Attempt::UnknownKey(_) => bail!("the host's key changes from one connection to the next"),
+                    Ok(session) => Ok(session),
+                    Err(Setback::NeedsSystemSsh(reason)) => Session::through_system_ssh(target, &config, reason),
+                    Err(Setback::Dropped(error)) => Err(error),
+                    Err(Setback::UnknownKey(_)) => bail!("the host's key changes from one connection to the next"),
                 }
             };
             log_in.await.map_err(|error| {
@@ -118,7 +114,7 @@ impl SshClient {
     async fn persist(&self, target: &SshTarget, config: &Config, jumps: usize) -> Result<Attempt> {
         for round in 1..=RETRIES_WHEN_DROPPED {
             match self.attempt(target, config, jumps).await? {
-                Attempt::Dropped(_) => {
+                Err(Setback::Dropped(_)) => {
                     let [jitter] = crate::secret::random_bytes();
                     tokio::time::sleep(Duration::from_millis(round * (50 + u64::from(jitter)))).await;
                 }
@@ -146,30 +142,14 @@ impl SshClient {
             .clone();
         let _turn = turns.acquire().await;
 
-        let trust = self.known_hosts.trust(config)?;
-        let Some(settings) = config.client_settings(&trust) else { return Ok(Attempt::NeedsSystemSsh) };
-        let (wire, proxy_said) = within(config.connect_timeout, socket::open(config, bastion.as_deref())).await?;
-        let verdict = Arc::new(Mutex::new(None));
-        let handshake =
-            client::connect_stream(Arc::new(settings), wire, HostKeyCheck { trust, verdict: verdict.clone() });
-        let handshake = within(config.connect_timeout * 3, async { Ok(handshake.await) }).await?;
-        let verdict = verdict.lock().take();
-        let (mut handle, is_impostor) = match (handshake, verdict) {
-            (_, Some(Verdict::Unknown(key))) => return Ok(Attempt::UnknownKey(key)),
-            (_, Some(Verdict::Refused(error))) => return Err(error),
-            (Err(russh::Error::NoCommonAlgo { .. }), _) => return Ok(Attempt::NeedsSystemSsh),
-            (Err(error), _) => {
-                return Ok(Attempt::Dropped(proxy_said.complaint().await.unwrap_or_else(|| error.into())));
-            }
-            (Ok(handle), Some(Verdict::New(key))) => (self.known_hosts.record(config, &key).map(|()| handle)?, false),
-            (Ok(handle), verdict) => (handle, matches!(verdict, Some(Verdict::ChangedButTolerated))),
+        let mut connection = match handshake::connect(config, bastion.as_deref(), &self.known_hosts).await? {
+            Ok(connection) => connection,
+            Err(setback) => return Ok(Err(setback)),
         };
-        // Like ssh, give no password to a host that may be an impostor.
-        let password = target.password.as_ref().filter(|_| !is_impostor);
-        match authentication::log_in(&mut handle, config, &self.keys, password, target.key_file.is_some()).await? {
-            true => Ok(Attempt::LoggedIn(Session::native(handle, config))),
-            false => Ok(Attempt::NeedsSystemSsh),
-        }
+        Ok(match authentication::log_in(&mut connection, target, config, &self.keys).await? {
+            true => Ok(Session::native(connection.handle, config)),
+            false => Err(Setback::NeedsSystemSsh("Kerberos or a token")),
+        })
     }
 
     /// The one connection to a bastion that all hosts behind it share.
@@ -178,7 +158,8 @@ impl SshClient {
         if jumps >= MAX_JUMPS {
             bail!("the jump hosts form a circle, or are more than {MAX_JUMPS}");
         }
-        if matches!(self.resolver.resolve(hop).await?.proxy, Some(Proxy::Jump(next)) if next.address == hop.address) {
+        if matches!(self.resolver.resolve(hop).await?.proxy, Some(Proxy::Jump(next)) if (&next.address, next.port) == (&hop.address, hop.port))
+        {
             bail!("the jump host {} is set to be reached through itself", hop.address);
         }
         let mut slot = within(Duration::from_secs(300), async { Ok(slot.lock().await) }).await?;
@@ -196,21 +177,5 @@ async fn within<T>(limit: Duration, work: impl Future<Output = Result<T>>) -> Re
 impl From<russh::Error> for Error {
     fn from(error: russh::Error) -> Error {
         Error::new(format!("SSH: {error}"))
-    }
-}
-
-pub struct HostKeyCheck {
-    trust: Trust,
-    verdict: Arc<Mutex<Option<Verdict>>>,
-}
-
-impl client::Handler for HostKeyCheck {
-    type Error = russh::Error;
-
-    async fn check_server_key(&mut self, presented: &PublicKeyOrCertificate) -> Result<bool, russh::Error> {
-        let verdict = self.trust.judge(presented);
-        let goes_on = !matches!(verdict, Verdict::Unknown(_) | Verdict::Refused(_));
-        *self.verdict.lock() = Some(verdict);
-        Ok(goes_on)
     }
 }

@@ -14,7 +14,7 @@ use super::SshTarget;
 use super::config::Config;
 use super::known_hosts::fits_patterns;
 use crate::bail;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 #[derive(Default)]
 pub struct Resolver {
@@ -71,7 +71,10 @@ async fn run(target: &SshTarget) -> Result<(Dump, Vec<String>)> {
         .stdin(Stdio::null())
         .output()
         .await;
-    let output = output.map_err(|error| format!("cannot run `ssh -G`, which reads the SSH configuration: {error}"))?;
+    let output = output.map_err(|error| {
+        Error::new(format!("cannot run `ssh -G`, which reads the SSH configuration: {error}"))
+            .hint("install OpenSSH's client")
+    })?;
     let log = output.stderr.to_str_lossy();
     if !output.status.success() {
         let complaints: Vec<_> =
@@ -88,7 +91,8 @@ async fn run(target: &SshTarget) -> Result<(Dump, Vec<String>)> {
 impl Outline {
     async fn read(target: &SshTarget) -> Result<Outline> {
         let (first, files) = run(target).await?;
-        let mut outline = Outline { blocks: Vec::new(), is_opaque: false, renaming: Vec::new(), first };
+        // Under `-q` or `-E` ssh does not say which files it reads.
+        let mut outline = Outline { blocks: Vec::new(), is_opaque: files.is_empty(), renaming: Vec::new(), first };
         target.arguments.iter().for_each(|argument| outline.take(argument.trim_start_matches("-o"), 0));
         for file in files {
             let (text, mut block) = (std::fs::read(file), 0);

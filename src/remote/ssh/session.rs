@@ -4,11 +4,12 @@ use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
 use russh::client::Handle;
-use russh::{ChannelMsg, ChannelReadHalf, Disconnect};
+use russh::{ChannelMsg, ChannelOpenFailure, ChannelReadHalf, Disconnect};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
 use super::config::Config;
-use super::{HostKeyCheck, SshTarget, Wire};
+use super::handshake::Watcher;
+use super::{SshTarget, Wire};
 use crate::error::{Error, Result};
 use crate::remote::process::{Process, Stream};
 use crate::remote::relay::{self, Address};
@@ -20,7 +21,7 @@ pub struct Session {
 }
 
 enum Transport {
-    Native(Handle<HostKeyCheck>),
+    Native(Handle<Watcher>),
     /// The arguments of `ssh`. Each program gets a login of its own.
     System(Vec<String>),
 }
@@ -44,20 +45,23 @@ async fn receive(mut channel: ChannelReadHalf, mut stdout: DuplexStream, mut std
 }
 
 impl Session {
-    pub(super) fn native(handle: Handle<HostKeyCheck>, config: &Config) -> Session {
+    pub(super) fn native(handle: Handle<Watcher>, config: &Config) -> Session {
         Session { transport: Transport::Native(handle), timeout: config.connect_timeout }
     }
 
-    pub(super) fn through_system_ssh(target: &SshTarget, config: &Config) -> Result<Session> {
+    pub(super) fn through_system_ssh(target: &SshTarget, config: &Config, reason: &str) -> Result<Session> {
         if target.password.is_some() {
-            return Err(
-                Error::new("this host needs the system's ssh, which cannot be given a password").hint("use a key")
-            );
+            let error = format!("for {reason} this host needs the system's ssh, which cannot be given a password");
+            return Err(Error::new(error).hint("use a key"));
         }
-        // A shared connection would outlive a firewall rule that blocks new ones, and so fool the lockout guard.
         let options = [
+            // A shared connection would outlive a firewall rule that blocks new ones, and so fool the lockout guard.
             "ControlPath=none".into(),
             "ClearAllForwardings=yes".into(),
+            // Every host would ask at once, and again for each shell.
+            "PasswordAuthentication=no".into(),
+            // On a terminal, ssh would swallow the start of a become password such as `~.x`.
+            "EscapeChar=none".into(),
             format!("ServerAliveInterval={}", config.keepalive.as_secs()),
             format!("ConnectTimeout={}", config.connect_timeout.as_secs()),
         ];
@@ -80,15 +84,19 @@ impl Session {
     }
 
     /// Runs a command on a channel of its own, without waiting for the server's yes.
-    pub async fn start(&self, command: &str, on_terminal: bool) -> Result<Process> {
+    /// None if the server allows no more on this login.
+    pub async fn start(&self, command: &str, on_terminal: bool) -> Result<Option<Process>> {
         let handle = match &self.transport {
             Transport::Native(handle) => handle,
             Transport::System(arguments) => {
-                return Session::system_ssh(&[if on_terminal { "-tt" } else { "-T" }], arguments, &[command]);
+                return Session::system_ssh(&[if on_terminal { "-tt" } else { "-T" }], arguments, &[command]).map(Some);
             }
         };
         let (reader, writer) =
-            super::within(self.timeout * 3, async { Ok(handle.channel_open_session().await?) }).await?.split();
+            match super::within(self.timeout * 3, async { Ok(handle.channel_open_session().await) }).await? {
+                Err(russh::Error::ChannelOpenFailure(_)) => return Ok(None),
+                channel => channel?.split(),
+            };
         if on_terminal {
             writer.request_pty(false, "dumb", 80, 24, 0, 0, &[]).await?;
         }
@@ -114,7 +122,7 @@ impl Session {
             drop(from_stdin);
             _ = writer.close().await;
         });
-        Ok(Process { stdin: Box::new(stdin), stdout: Stream::new(stdout), stderr: Stream::new(stderr) })
+        Ok(Some(Process { stdin: Box::new(stdin), stdout: Stream::new(stdout), stderr: Stream::new(stderr) }))
     }
 
     /// A TCP connection from this host to another.
@@ -122,7 +130,15 @@ impl Session {
         match &self.transport {
             Transport::Native(handle) => {
                 let channel = handle.channel_open_direct_tcpip(address, port.into(), "127.0.0.1", 0).await;
-                Ok(Box::new(channel.map_err(|error| format!("sshd cannot connect to it: {error}"))?.into_stream()))
+                let explain = |error| match error {
+                    russh::Error::ChannelOpenFailure(ChannelOpenFailure::AdministrativelyProhibited) => {
+                        Error::new("sshd may not forward connections to it")
+                            .hint("see AllowTcpForwarding and PermitOpen")
+                    }
+                    russh::Error::ChannelOpenFailure(_) => Error::new("sshd cannot connect to it"),
+                    other => other.into(),
+                };
+                Ok(Box::new(channel.map_err(explain)?.into_stream()))
             }
             Transport::System(arguments) => {
                 let process = Session::system_ssh(&["-W", &format!("[{address}]:{port}")], arguments, &[])?;

@@ -4,12 +4,12 @@ use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::net::tcp::OwnedReadHalf;
 
 use super::config::{Config, Proxy};
-use super::{Session, Wire};
+use super::{Session, Wire, within};
 use crate::error::{Error, Result};
 use crate::remote::process::{Process, Stream};
 
@@ -26,21 +26,37 @@ impl ProxyOutput {
 
 pub async fn open(config: &Config, bastion: Option<&Session>) -> Result<(Box<dyn Wire>, ProxyOutput)> {
     match (bastion, &config.proxy) {
-        (Some(bastion), _) => Ok((bastion.tunnel(&config.address, config.port).await?, ProxyOutput(None))),
+        (Some(bastion), _) => {
+            let tunnel = within(config.connect_timeout, bastion.tunnel(&config.address, config.port)).await;
+            Ok((tunnel.map_err(|error| error.within("from the jump host"))?, ProxyOutput(None)))
+        }
         (_, Some(Proxy::Command { line, .. })) => {
             let proxy = Process::beside_terminal(&["/bin/sh", "-c", &format!("exec {line}")])
                 .map_err(|error| error.to_string())?;
             Ok((Box::new(tokio::io::join(proxy.stdout.source, proxy.stdin)), ProxyOutput(Some(proxy.stderr))))
         }
-        _ => Ok((Box::new(connect(&config.address, config.port).await?), ProxyOutput(None))),
+        _ => {
+            let (reader, writer) = connect(config).await?.into_split();
+            Ok((Box::new(tokio::io::join(QuickAck(reader), writer)), ProxyOutput(None)))
+        }
     }
 }
 
-/// It never waits to fill a packet or to acknowledge one.
-async fn connect(address: &str, port: u16) -> Result<impl AsyncRead + AsyncWrite + Send + Unpin + use<>> {
-    let stream = TcpStream::connect((address, port)).await.and_then(|stream| stream.set_nodelay(true).map(|()| stream));
-    let (reader, writer) = stream.map_err(|error| Error::new(error.to_string()))?.into_split();
-    Ok(tokio::io::join(QuickAck(reader), writer))
+/// As in ssh, each address has the whole timeout, so that one which leads nowhere does not hide the next.
+async fn connect(config: &Config) -> Result<TcpStream> {
+    let described = |error: io::Error| Error::new(error.to_string());
+    let lookup = async { tokio::net::lookup_host((config.address.as_str(), config.port)).await.map_err(described) };
+    let addresses = within(config.connect_timeout, lookup).await;
+    let addresses = addresses.map_err(|error| error.hint("check the name, or set `ansible_host`"))?;
+    let mut failure = Error::new("it has no address of the `AddressFamily` in the SSH configuration");
+    for address in addresses.filter(|address| config.allows_address(address.ip())) {
+        let connecting = async { TcpStream::connect(address).await.map_err(described) };
+        match within(config.connect_timeout, connecting).await {
+            Ok(stream) => return stream.set_nodelay(true).map(|()| stream).map_err(described),
+            Err(error) => failure = error.hint("is the host up, with sshd on that port and no firewall between?"),
+        }
+    }
+    Err(failure)
 }
 
 /// sshd holds back small packets until the last is acknowledged, which Linux delays by 40 ms unless told after each read.
