@@ -72,7 +72,7 @@ pub fn explain(said: &str) -> Refusal {
     let mentions = |signs: &[&str]| signs.iter().any(|sign| said.contains(sign));
     let error = Error::new(format!("cannot start a shell: {said}"));
     match () {
-        () if mentions(&["must have a tty", "must be run from a terminal"]) => Refusal::NeedsTerminal,
+        () if said.lines().any(misses_terminal) => Refusal::NeedsTerminal,
         () if said.is_empty() => Failure::Unreachable("the connection was closed before a shell started".into()).into(),
         () if said.starts_with("ssh:") || mentions(&["Permission denied (", "Host key verification failed", "Connection closed", "Connection timed out"]) => {
             Failure::Unreachable(Error::new(said)).into()
@@ -81,8 +81,27 @@ pub fn explain(said: &str) -> Refusal {
             Failure::Refused(error.hint("pass -K or set `ansible_become_password`; a sudoers rule for single commands is not enough, as push needs /bin/sh")).into()
         }
         () if mentions(&["not allowed to execute", "may not run"]) => Failure::Refused(error.hint("the sudoers rule must allow /bin/sh")).into(),
+        () if mentions(&["not in the sudoers", "not allowed to run sudo", "afraid I can't do that"]) => {
+            Failure::Refused(error.hint("give the login user a sudoers rule, or log in as another")).into()
+        }
+        () if said.contains("sudo") && said.ends_with("not found") => {
+            Failure::Refused(error.hint("check `become_user`; a host without sudo needs `become_method: su`")).into()
+        }
         () => Failure::Refused(error).into(),
     }
+}
+
+/// sudo and su speak the host's language, and nearly every translation keeps one of these words.
+fn misses_terminal(line: &str) -> bool {
+    let mut words = line.split(|c: char| !c.is_ascii_alphanumeric()).map(str::to_ascii_lowercase);
+    line.trim_start().starts_with("su")
+        && (words.any(|word| word == "tty" || word == "terminal") || line.contains("终端"))
+}
+
+/// It ends in a colon, which is a wide one in Chinese. A message such as `su: warning: ...` can arrive in pieces that do too.
+fn is_prompt(line: &[u8]) -> bool {
+    let line = line.to_str_lossy();
+    line.trim_end_matches(' ').ends_with([':', '：']) && !line.starts_with("su:") && !line.starts_with("doas:")
 }
 
 impl Become {
@@ -222,12 +241,12 @@ impl Become {
         Err(explain(&prompts.last_words().await))
     }
 
-    /// sudo's prompt is ours, wherever a lecture or a wrapper puts it. The others' is the first line that ends in a colon.
+    /// sudo's prompt is ours, wherever a lecture or a wrapper puts it. The others' is told by its looks.
     async fn await_prompt(&self, marks: &Marks, prompts: &mut Stream) -> io::Result<()> {
         if self.method == Method::Sudo {
             return prompts.until(marks.prompt.as_bytes()).await.map(drop);
         }
-        while !prompts.buffer.trim_end_with(|c| c == ' ').ends_with(b":") {
+        while !prompts.buffer.rsplit_str("\n").next().is_some_and(is_prompt) {
             if prompts.buffer.len() > 1 << 16 || prompts.source.read_buf(&mut prompts.buffer).await? == 0 {
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
@@ -260,4 +279,19 @@ fn silent() -> Refusal {
 async fn send(stdin: &mut Input, line: &Script) {
     _ = stdin.write_all(line.bytes().unwrap_or(b"exit\n")).await;
     _ = stdin.flush().await;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn prompts_and_refusals_are_understood_in_other_languages() {
+        assert!(["Password: ", "密码： ", "Mot de passe : "].iter().all(|line| is_prompt(line.as_bytes())));
+        assert!(
+            !["su: ", "su: warning: cannot change directory to /a: "].iter().any(|line| is_prompt(line.as_bytes()))
+        );
+        assert!(misses_terminal("sudo: Sie müssen ein TTY haben, um sudo zu verwenden"));
+        assert!(!misses_terminal("sudo: unable to resolve host kitty") && !misses_terminal("stty: not a tty"));
+    }
 }

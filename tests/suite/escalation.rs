@@ -60,6 +60,8 @@ fn doas_and_su_work() {
     converges(&fleet, &format!("ansible_become_method=su {PASSWORD}"));
     converges(&fleet, "ansible_become_method=su ansible_user=root");
     fleet.play(&["-e", "ansible_become_method=su"]).exits(2).says("-K");
+    fleet.on(1, ASKS);
+    converges(&fleet, &format!("ansible_become_method=su ansible_become_exe='sudo su -' {PASSWORD}"));
 }
 
 #[test]
