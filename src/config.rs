@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use crate::error::{Error, Result};
-use crate::source::{Place, Source, expand_home};
+use crate::source::{Place, Source, expand_path};
+use crate::warning;
 
 /// A setting's section and name in the file, and its environment variable after `ANSIBLE_`.
 #[derive(Clone, Copy)]
@@ -32,6 +33,7 @@ keys! {
     COLLECTIONS_PATH: "defaults" "collections_path" "COLLECTIONS_PATH",
     CONNECTION_PASSWORD_FILE: "defaults" "connection_password_file" "CONNECTION_PASSWORD_FILE",
     DIFF_ALWAYS: "diff" "always" "DIFF_ALWAYS",
+    DUPLICATE_KEY: "defaults" "duplicate_dict_key" "DUPLICATE_YAML_DICT_KEY",
     ERROR_ON_MISSING_HANDLER: "defaults" "error_on_missing_handler" "ERROR_ON_MISSING_HANDLER",
     EXECUTABLE: "defaults" "executable" "EXECUTABLE",
     FORCE_HANDLERS: "defaults" "force_handlers" "FORCE_HANDLERS",
@@ -53,6 +55,8 @@ keys! {
     SSH_COMMON_ARGS: "ssh_connection" "ssh_common_args" "SSH_COMMON_ARGS",
     SSH_EXECUTABLE: "ssh_connection" "ssh_executable" "SSH_EXECUTABLE",
     SSH_EXTRA_ARGS: "ssh_connection" "ssh_extra_args" "SSH_EXTRA_ARGS",
+    SSH_HOST_KEY_CHECKING: "ssh_connection" "host_key_checking" "SSH_HOST_KEY_CHECKING",
+    SSH_TIMEOUT: "ssh_connection" "timeout" "SSH_TIMEOUT",
     STRATEGY: "defaults" "strategy" "STRATEGY",
     TAGS_RUN: "tags" "run" "RUN_TAGS",
     TAGS_SKIP: "tags" "skip" "SKIP_TAGS",
@@ -84,12 +88,16 @@ impl Config {
     pub fn load() -> Result<()> {
         // Anyone could have planted a file in a folder that all may write to.
         let is_trusted = std::fs::metadata(".").is_ok_and(|folder| folder.permissions().mode() & 0o002 == 0);
-        let named = std::env::var_os("ANSIBLE_CONFIG")
-            .map(PathBuf::from)
+        let named = std::env::var("ANSIBLE_CONFIG")
+            .ok()
+            .map(|path| expand_path(&path))
             .map(|path| if path.is_dir() { path.join("ansible.cfg") } else { path });
         let usual = [is_trusted.then_some("ansible.cfg"), Some("~/.ansible.cfg"), Some("/etc/ansible/ansible.cfg")];
-        let mut candidates =
-            named.into_iter().chain(usual.into_iter().flatten().map(PathBuf::from)).map(|path| expand_home(&path));
+        if !is_trusted && named.is_none() && Path::new("ansible.cfg").is_file() {
+            let complaint = Error::new("ansible.cfg is not read, since anyone may write to this folder");
+            warning::raise(complaint.hint("run `chmod o-w .`, or set ANSIBLE_CONFIG=ansible.cfg"));
+        }
+        let mut candidates = named.into_iter().chain(usual.into_iter().flatten().map(expand_path));
         let Some(path) = candidates.find(|path| path.is_file()) else { return Ok(()) };
         let settings = read_ini(&Source::read(&path).map_err(|error| Error::unreadable(&path, error))?)?;
         CURRENT.get_or_init(|| Config { path: std::path::absolute(path).ok(), settings });
@@ -162,10 +170,7 @@ impl Config {
     /// A path in the file is relative to the file.
     pub fn paths(&self, key: Key, separator: char) -> Vec<PathBuf> {
         let base = self.path.as_deref().and_then(Path::parent).filter(|_| Config::in_environment(key).is_none());
-        self.list(key, separator)
-            .iter()
-            .map(|path| base.unwrap_or(Path::new("")).join(expand_home(Path::new(path))))
-            .collect()
+        self.list(key, separator).iter().map(|path| base.unwrap_or(Path::new("")).join(expand_path(path))).collect()
     }
 
     /// By the name that the `config` lookup knows, such as `DEFAULT_ROLES_PATH`.

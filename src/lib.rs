@@ -32,6 +32,8 @@ pub mod source;
 
 pub mod vault;
 
+pub mod warning;
+
 pub mod error;
 
 pub mod secret;

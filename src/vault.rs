@@ -73,13 +73,17 @@ impl Keys {
 
 /// The plain text, and the password that opened it. The one whose id the header names is tried first.
 pub fn decrypt(envelope: &[u8], passwords: &[Password]) -> Result<(Vec<u8>, Password)> {
+    if !is_sealed(envelope) {
+        bail!("this is not encrypted");
+    }
     let text = String::from_utf8_lossy(envelope_text(envelope));
     let mut words = text.split_whitespace();
     let header: Vec<_> = words.next().unwrap_or_default().split(';').collect();
     let ["$ANSIBLE_VAULT", "1.1" | "1.2", "AES256", id @ ..] = &header[..] else {
         bail!("this is not a vault of format 1.1 or 1.2 with AES256");
     };
-    let [salt, mac, mut body] = unpack(&words.collect::<String>()).ok_or("the vault is damaged")?;
+    let [salt, mac, mut body] =
+        unpack(&words.collect::<String>()).ok_or("the vault is damaged: its lines are cut short, or not all hex")?;
     if passwords.is_empty() {
         let error = Error::new("this is encrypted, and no vault password was given");
         return Err(error.hint("pass --ask-vault-pass or --vault-password-file"));
@@ -94,7 +98,8 @@ pub fn decrypt(envelope: &[u8], passwords: &[Password]) -> Result<(Vec<u8>, Pass
             return Ok((body, password.clone()));
         }
     }
-    bail!("none of the vault passwords opens this")
+    let error = Error::new("none of the vault passwords opens this");
+    Err(error.hint(id.first().map_or("check the password".into(), |id| format!("it wants the one with the id '{id}'"))))
 }
 
 /// The salt, the HMAC and the cipher text: three lines of hex, themselves in hex.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::connection::ConnectionFlags;
 use super::execution::{DRIFT, execute, exit_code, forks};
-use super::project::{Project, ProjectFlags};
+use super::project::{Project, ProjectFlags, load_plays};
 use crate::engine::{Ending, Options};
 use crate::error::Result;
 use crate::report::{Certificates, Format};
@@ -34,8 +34,7 @@ pub struct CertsFlags {
 pub fn run(flags: &CertsFlags) -> Result<u8> {
     let Project { inventory, limit, extra_vars } = flags.project.load()?;
     let extra_vars = Arc::new(extra_vars);
-    let plays = flags.playbooks.iter().map(|path| crate::playbook::load(path, &extra_vars));
-    let plays = plays.collect::<Result<Vec<_>>>()?.concat();
+    let plays = load_plays(&flags.playbooks, &extra_vars)?;
     let connection = Arc::new(flags.connection.variables()?);
     let options =
         Options { check: true, limit, forks: forks(flags.forks)?, extra_vars, connection, ..Options::default() };

@@ -33,7 +33,7 @@ pub struct ConnectionFlags {
     /// More arguments for ssh
     #[arg(long, value_name = "ARGS", allow_hyphen_values = true)]
     ssh_common_args: Option<String>,
-    /// The same
+    /// More arguments for ssh, after --ssh-common-args
     #[arg(long, value_name = "ARGS", allow_hyphen_values = true, hide_short_help = true)]
     ssh_extra_args: Option<String>,
     /// Become another user for all tasks
@@ -88,8 +88,8 @@ impl ConnectionFlags {
             "ansible_private_key_file" => self.private_key.clone().or(key_file),
             "ansible_password" => login.as_ref().map(Secret::expose),
             "ansible_connection" => text(&self.connection, config::TRANSPORT),
-            "ansible_timeout" => self.timeout.or(config.number(config::TIMEOUT)?),
-            "ansible_host_key_checking" => config.flag(config::HOST_KEY_CHECKING)?,
+            "ansible_timeout" => self.timeout.or(config.number(config::SSH_TIMEOUT)?).or(config.number(config::TIMEOUT)?),
+            "ansible_host_key_checking" => config.flag(config::SSH_HOST_KEY_CHECKING)?.or(config.flag(config::HOST_KEY_CHECKING)?),
             "ansible_ssh_args" => config.text(config::SSH_ARGS),
             "ansible_ssh_common_args" => text(&self.ssh_common_args, config::SSH_COMMON_ARGS),
             "ansible_ssh_extra_args" => text(&self.ssh_extra_args, config::SSH_EXTRA_ARGS),

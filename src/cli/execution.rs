@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::inventory::Inventory;
 use crate::playbook::Play;
 use crate::report::Progress;
+use crate::warning;
 
 const DEFAULT_FORKS: u32 = 64;
 
@@ -50,9 +51,12 @@ pub fn execute(
         loop {
             match tokio::time::timeout(Progress::PERIOD, received.recv()).await {
                 Ok(Some(event)) => {
-                    progress.note(&event);
-                    note(&event, &progress);
-                    if matches!(event, Event::RunFinished { .. }) {
+                    let is_last = matches!(event, Event::RunFinished { .. });
+                    for event in warning::take().into_iter().map(Event::Warning).chain([event]) {
+                        progress.note(&event);
+                        note(&event, &progress);
+                    }
+                    if is_last {
                         break;
                     }
                 }

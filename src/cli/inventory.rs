@@ -6,11 +6,11 @@ use indexmap::IndexSet;
 
 use super::project::{Project, ProjectFlags};
 use crate::error::{Error, Result};
-use crate::fields;
 use crate::inventory::{HostId, Inventory, VarFiles};
-use crate::report::print_text;
+use crate::report::{print_text, print_warning};
 use crate::template::value::Fields;
 use crate::template::{Value, Var, json, yaml_writer};
+use crate::{bail, fields};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("view").required(true))]
@@ -42,8 +42,13 @@ struct View {
 
 pub fn run(flags: &InventoryFlags) -> Result<()> {
     let Project { inventory, limit, .. } = flags.project.load()?;
+    if let Some(folder) = flags.playbook_dir.as_ref().filter(|folder| !folder.is_dir()) {
+        bail!("--playbook-dir: there is no folder {}", folder.display());
+    }
     let files = flags.playbook_dir.as_deref().map(VarFiles::beside).transpose()?.unwrap_or_default();
-    let view = View { shown: inventory.select(limit.as_deref().unwrap_or("all"))?.hosts, inventory, files };
+    let selection = inventory.select(limit.as_deref().unwrap_or("all"))?;
+    selection.unmatched.iter().for_each(print_warning);
+    let view = View { shown: selection.hosts, inventory, files };
     let (groups, hosts) = (&view.inventory.groups, &view.inventory.hosts);
     let data = match (&flags.graph, &flags.host) {
         (Some(group), _) => {

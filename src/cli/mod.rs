@@ -11,6 +11,7 @@ mod manual;
 mod passwords;
 mod playbook;
 mod project;
+mod slips;
 mod vault;
 
 use std::process::ExitCode;
@@ -19,7 +20,7 @@ use clap::Parser;
 
 use crate::config::Config;
 use crate::error::Result;
-use crate::report::{print_error, print_timings};
+use crate::report::{check_output, print_error, print_timings, print_warning};
 
 const BROKEN_PROJECT: u8 = 1;
 
@@ -42,16 +43,16 @@ struct CommandLine {
     help: (),
     #[command(subcommand)]
     command: Option<Command>,
+    /// Show where the time went, by phase, task and host
+    #[arg(long, display_order = 100)]
+    timings: bool,
     #[command(flatten)]
     playbook: playbook::PlaybookFlags,
-    /// Show where the time went, by phase, task and host
-    #[arg(long)]
-    timings: bool,
 }
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Print a playbook for a host's firewall, ACLs, certificate or LDAP entries as they are now
+    /// Print a playbook for a host's present firewall, ACLs, certificate or LDAP entries
     Import(import::ImportFlags),
     /// List the certificates that playbooks manage, by the days that they have left
     Certs(certs::CertsFlags),
@@ -83,12 +84,21 @@ pub fn main() -> ExitCode {
     let command_line = match CommandLine::try_parse() {
         Ok(command_line) => command_line,
         Err(error) => {
-            _ = error.print();
+            match (error.kind() == clap::error::ErrorKind::UnknownArgument).then(slips::misplaced_command).flatten() {
+                Some(slip) => print_error(&slip),
+                None => _ = error.print(),
+            }
             // clap's own status for a usage error is the one that means a failed host.
             return ExitCode::from(if error.use_stderr() { BROKEN_PROJECT } else { 0 });
         }
     };
-    let thread =
-        std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| run(command_line).inspect_err(print_error));
-    ExitCode::from(thread.ok().and_then(|thread| thread.join().ok()?.ok()).unwrap_or(BROKEN_PROJECT))
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(|| conclude(run(command_line)));
+    ExitCode::from(thread.ok().and_then(|thread| thread.join().ok()).unwrap_or(BROKEN_PROJECT))
+}
+
+/// Output that was lost fails a run that was otherwise fine.
+fn conclude(outcome: Result<u8>) -> u8 {
+    crate::warning::take().iter().for_each(print_warning);
+    let code = outcome.inspect_err(print_error).unwrap_or(BROKEN_PROJECT);
+    if check_output().inspect_err(print_error).is_err() && code == 0 { BROKEN_PROJECT } else { code }
 }

@@ -9,7 +9,7 @@ use bstr::ByteSlice;
 use crate::config::{self, Config};
 use crate::error::{Error, Result};
 use crate::secret::Secret;
-use crate::source::{Source, expand_home};
+use crate::source::{Source, expand_path};
 use crate::vault::{DEFAULT_ID, Password};
 use crate::{bail, prompt};
 
@@ -46,7 +46,7 @@ pub fn vault_password(source: &str) -> Result<Password> {
     let secret = match source {
         "prompt" if id == DEFAULT_ID => typed("Vault password")?,
         "prompt" => typed(&format!("Vault password ({id})"))?,
-        path => stored(&expand_home(Path::new(path)), id)?,
+        path => stored(&expand_path(path), id)?,
     };
     Ok(Password { id: id.into(), secret })
 }
@@ -54,12 +54,16 @@ pub fn vault_password(source: &str) -> Result<Password> {
 /// Where there is no terminal, it is the next line of standard input.
 pub fn typed(question: &str) -> Result<Secret> {
     let answer = prompt::ask(question, true).or_else(|| std::io::stdin().lines().next()?.ok());
-    answer.map(|answer| Secret::new(&answer)).ok_or_else(|| Error::new(format!("{question}: no answer was given")))
+    answer.map(|answer| Secret::new(&answer)).ok_or_else(|| {
+        Error::new(format!("{question}: no answer was given"))
+            .hint("without a terminal, name a password file; see `push man`")
+    })
 }
 
 /// A program whose name ends in `-client` is told which password is wanted.
 pub fn stored(path: &Path, id: &str) -> Result<Secret> {
-    let mut bytes = Source::bytes_of(path).map_err(|error| Error::unreadable(path, error))?;
+    let mut bytes =
+        Source::bytes_of(path).map_err(|error| format!("cannot read the password file {}: {error}", path.display()))?;
     let is_executable = path.metadata().is_ok_and(|metadata| metadata.permissions().mode() & 0o111 != 0);
     if is_executable && (bytes.starts_with(b"#!") || bytes.contains(&0)) {
         let is_client = path.file_stem().is_some_and(|stem| stem.to_string_lossy().ends_with("-client"));

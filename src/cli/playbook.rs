@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::connection::ConnectionFlags;
 use super::execution::{DRIFT, execute, exit_code, forks};
 use super::listing::ListingFlags;
-use super::project::{Project, ProjectFlags};
+use super::project::{Project, ProjectFlags, load_plays};
 use super::{BROKEN_PROJECT, confirm};
 use crate::config::{self, Config};
 use crate::engine::{self, Ending, Options};
@@ -32,16 +32,16 @@ pub struct PlaybookFlags {
     /// With --check, exit with 3 if any host differs
     #[arg(long, requires = "check")]
     fail_on_drift: bool,
-    /// Show the plan, ask, and apply it to the hosts that have not moved since
+    /// Show the plan, ask, and apply it where it still holds
     #[arg(long, conflicts_with = "check")]
     confirm: bool,
-    /// What to print on standard output
-    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    /// Print text or json
+    #[arg(long, value_name = "FORMAT", default_value = "text", hide_possible_values = true)]
     output: Format,
-    /// Write a report, by the file's ending: .xml (JUnit), .md, .prom (Prometheus) or .html
+    /// Write a report: .xml (JUnit), .md, .prom (Prometheus) or .html
     #[arg(long, value_name = "FILE")]
     report: Vec<ReportFile>,
-    /// Write the hosts that have drifted, failed or were unreachable, for --limit @FILE
+    /// Write the hosts that need another run, for --limit @FILE
     #[arg(long, value_name = "FILE")]
     save_limit: Option<Destination>,
     /// Run only the tasks with these tags
@@ -65,6 +65,9 @@ pub struct PlaybookFlags {
     /// List all that the project uses and push lacks, and run nothing
     #[arg(long)]
     syntax_check: bool,
+    /// Changes nothing, since push keeps no facts between runs
+    #[arg(long, hide_short_help = true)]
+    flush_cache: bool,
     /// Show unchanged tasks too, with their results
     #[arg(short, long, action = clap::ArgAction::Count)]
     verbose: u8,
@@ -80,8 +83,7 @@ impl PlaybookFlags {
     /// What another run is told while this one holds a host.
     fn who(&self) -> String {
         let user = std::env::var("USER").unwrap_or("someone".into());
-        let machine =
-            std::fs::read_to_string("/etc/hostname").map(|name| format!("@{}", name.trim())).unwrap_or_default();
+        let machine = nix::unistd::gethostname().map(|name| format!("@{}", name.display())).unwrap_or_default();
         let started = jiff::Timestamp::now().strftime("%F %T UTC");
         format!(
             "{user}{machine}, process {}, running {} since {started}",
@@ -116,12 +118,7 @@ impl PlaybookFlags {
 pub fn run(flags: PlaybookFlags) -> Result<u8> {
     let Project { inventory, limit, extra_vars } = flags.project.load()?;
     let mut options = flags.options(limit, extra_vars)?;
-    let plays = flags
-        .playbooks
-        .iter()
-        .map(|path| crate::playbook::load(path, &options.extra_vars))
-        .collect::<Result<Vec<_>>>()?
-        .concat();
+    let plays = load_plays(&flags.playbooks, &options.extra_vars)?;
     if flags.listing.is_asked_for() {
         return flags.listing.print(&plays, &inventory, &options).map(|()| 0);
     }

@@ -1,13 +1,15 @@
 //! The flags that say what the project is: its inventory, extra variables and vault passwords.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::passwords::VaultFlags;
+use super::slips;
 use crate::config::{self, Config};
 use crate::error::{Error, Result};
 use crate::inventory::{Inventory, load_vars};
-use crate::playbook::key_values;
-use crate::source::{Secrecy, Source, expand_home};
+use crate::playbook::{self, Play, key_values};
+use crate::source::{Secrecy, Source, expand_path};
 use crate::template::Vars;
 use crate::timing::Stopwatch;
 use crate::yaml::{self, Node};
@@ -15,7 +17,7 @@ use crate::yaml::{self, Node};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Hosts and variables")]
 pub struct ProjectFlags {
-    /// An inventory file, folder or script, or hosts with commas [default: inventory/]
+    /// A file, folder, script, or hosts with commas [default: inventory/]
     #[arg(short, long, alias = "inventory-file", value_name = "SOURCE")]
     inventory: Vec<String>,
     /// Only the hosts that match this pattern, or that @FILE lists
@@ -61,12 +63,16 @@ impl ProjectFlags {
     }
 }
 
+pub fn load_plays(playbooks: &[PathBuf], extra_vars: &Arc<Vars>) -> Result<Vec<Arc<Play>>> {
+    let load = |path: &PathBuf| playbook::load(path, extra_vars).map_err(|error| slips::about_playbook(path, error));
+    Ok(playbooks.iter().map(load).collect::<Result<Vec<_>>>()?.concat())
+}
+
 fn read_extra_vars(given: &str) -> Result<Vars> {
     // What is typed here may be a password, so errors do not quote it.
-    let source =
-        std::sync::Arc::new(Source { path: "--extra-vars".into(), text: given.into(), secrecy: Secrecy::Unquoted });
+    let source = Arc::new(Source { path: "--extra-vars".into(), text: given.into(), secrecy: Secrecy::Unquoted });
     match given.strip_prefix('@') {
-        Some(path) => load_vars(&expand_home(Path::new(path))),
+        Some(path) => load_vars(&expand_path(path)),
         None if given.starts_with(['{', '[']) => Vars::written(&yaml::parse(&source)?, "--extra-vars"),
         None => Vars::written(&key_values(&Node::written(given, &source.line(1)))?, "--extra-vars"),
     }

@@ -91,8 +91,10 @@ pub fn run(command: &VaultCommand) -> Result<()> {
             convert(files, None, |bytes| Ok(encrypt(&open(bytes)?, &new, None)?.into()))
         }
         Action::Edit { file } => {
-            let (old, password) =
-                if file.exists() { decrypt(&read(file)?, &passwords)? } else { (Vec::new(), sealing()?.clone()) };
+            let (old, password) = match file.exists() {
+                true => decrypt(&read(file)?, &passwords).map_err(|error| error.within(file.display()))?,
+                false => (Vec::new(), sealing()?.clone()),
+            };
             let new = edit(&old, file).map_err(|error| format!("cannot edit {}: {error}", file.display()))?;
             if new == old && file.exists() { Ok(()) } else { write(file, encrypt(&new, &password, None)?.as_bytes()) }
         }
@@ -122,10 +124,9 @@ fn new_password() -> Result<Password> {
 
 fn choose<'a>(passwords: &'a [Password], id: Option<&str>) -> Result<&'a Password> {
     match (id, passwords) {
-        (Some(id), _) => passwords
-            .iter()
-            .find(|password| password.id == id)
-            .ok_or_else(|| format!("no password has the id '{id}'").into()),
+        (Some(id), _) => passwords.iter().find(|password| password.id == id).ok_or_else(|| {
+            Error::new(format!("no password has the id '{id}'")).hint(format!("pass --vault-id {id}@FILE"))
+        }),
         (None, [first, others @ ..]) if others.iter().all(|other| other.secret == first.secret) => Ok(first),
         (None, _) => Err(Error::new("there are several passwords").hint("choose one with --encrypt-vault-id")),
     }
@@ -154,14 +155,17 @@ fn read(file: &Path) -> Result<Vec<u8>> {
     read.map_err(|error| Error::unreadable(file, error))
 }
 
-/// Replaces the file in one step, through any link, and leaves it private.
+/// Replaces the file in one step, through any link, and leaves it private. A device or a pipe is written to.
 fn write(file: &Path, bytes: &[u8]) -> Result<()> {
     let replace = || {
         if file == Path::new(STANDARD_STREAM) {
             return std::io::stdout().write_all(bytes);
         }
+        if file.metadata().is_ok_and(|found| !found.is_file()) {
+            return std::fs::write(file, bytes);
+        }
         let real = file.canonicalize().or_else(|_| std::path::absolute(file))?;
-        let mut new = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&real))?;
+        let mut new = tempfile::NamedTempFile::new_in(real.parent().unwrap_or(&real).canonicalize()?)?;
         new.write_all(bytes)?;
         new.as_file().sync_all()?;
         new.persist(&real).map(drop).map_err(|error| error.error)

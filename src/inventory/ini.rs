@@ -49,6 +49,9 @@ impl Reader<'_> {
         if let Some(header) = uncommented.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
             return self.header(header, place);
         }
+        if uncommented.starts_with('[') && !uncommented.contains(']') {
+            bail!("this section's name has no `]`");
+        }
         match self.section {
             Section::Hosts => {
                 let Some(words) = shlex::split(line) else { bail!("a quote on this line is never closed") };

@@ -87,6 +87,10 @@ impl Inventory {
                 }
                 continue;
             }
+            if !path.exists() {
+                let error = Error::new(format!("there is no inventory {source}"));
+                return Err(error.hint(format!("name a file or a folder; a single host needs a comma: `-i {source},`")));
+            }
             inventory.read(path)?;
             let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
             inventory.var_files.push(Arc::new(VarFiles::beside(folder)?));
@@ -115,6 +119,12 @@ impl Inventory {
     pub fn read_text(&mut self, source: &Arc<Source>) -> Result<()> {
         match source.path.extension().and_then(|ending| ending.to_str()) {
             Some("yml" | "yaml" | "json") => yaml::read(self, &crate::yaml::parse(source)?),
+            Some("toml") => {
+                let error = Error::new(format!("{}: push reads no TOML inventories", source.path.display()));
+                Err(error.hint("convert it with `ansible-inventory --list --yaml`"))
+            }
+            // No INI file starts like that, so a fault in it is one of YAML.
+            None if yaml::starts_like_groups(source) => yaml::read(self, &crate::yaml::parse(source)?),
             None if let Some(tree) = crate::yaml::parse(source).ok().filter(yaml::looks_like_groups) => {
                 yaml::read(self, &tree)
             }
@@ -162,6 +172,9 @@ impl Inventory {
         for name in ranges::expand(pattern)? {
             if name.starts_with('-') || name.contains(char::is_control) {
                 bail!("`{name}` cannot be a host's name");
+            }
+            if name.split_once(':').is_some_and(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit())) {
+                bail!("`{name}` needs a port from 0 to 65535 after its colon");
             }
             let entry = self.hosts.entry(name.into());
             let id = entry.index();

@@ -28,6 +28,12 @@ impl Inventory {
                 selection.unmatched.push(Error::new(format!("no host or group matches `{name}`")).nearest(name, known));
                 IndexSet::new()
             });
+            if name == "all" && named.is_empty() {
+                let warning = Error::new("the inventory has no hosts");
+                selection
+                    .unmatched
+                    .push(warning.hint("name one with -i; `all` does not include the implicit localhost"));
+            }
             match term.as_bytes()[0] {
                 b'!' => selection.hosts.retain(|host| !named.contains(host)),
                 b'&' => selection.hosts.retain(|host| named.contains(host)),
@@ -80,7 +86,10 @@ fn split_terms(pattern: &str) -> Vec<&str> {
 fn slice(hosts: IndexSet<HostId>, subscript: &str) -> Result<IndexSet<HostId>> {
     let index = |text: &str, default: usize| match text.parse::<isize>() {
         _ if text.is_empty() => Ok(default),
-        Ok(index) if index < 0 => Ok(hosts.len().saturating_add_signed(index)),
+        Ok(index) if index < 0 => hosts
+            .len()
+            .checked_add_signed(index)
+            .ok_or_else(|| Error::new(format!("`[{subscript}]` reaches before the first of {} hosts", hosts.len()))),
         Ok(index) => Ok(index.unsigned_abs()),
         Err(_) => Err(Error::new(format!("`[{subscript}]` is not a subscript; write it like `[0]` or `[1:3]`"))),
     };

@@ -43,6 +43,9 @@ fn data(node: Option<&Node>) -> Result<Vars> {
 
 pub fn read(inventory: &mut Inventory, path: &Path) -> Result<()> {
     let (source, tree) = run(path, &["--list"])?;
+    if tree.is_null() {
+        bail!("{} --list printed nothing; an empty inventory is `{{}}`", path.display());
+    }
     let mut hosts = indexmap::IndexSet::new();
     for (name, group) in tree.pairs("an inventory script's output")?.filter(|(name, _)| name.as_str() != Some("_meta"))
     {

@@ -1,13 +1,21 @@
 //! Inventories in YAML form.
 
+use std::sync::Arc;
+
 use super::{GroupId, Inventory};
 use crate::error::Result;
+use crate::source::Source;
 use crate::template::Vars;
 use crate::yaml::{Data, Node};
 
 /// Whether a file with no ending is YAML: almost any INI file also parses, but as something else.
 pub fn looks_like_groups(tree: &Node) -> bool {
     matches!(tree.data(), Data::Map(groups) if groups.values().all(|(_, group)| group.pairs("").is_ok()))
+}
+
+pub fn starts_like_groups(source: &Arc<Source>) -> bool {
+    let first = source.lines().map(|(_, line)| line).find(|line| !line.is_empty() && !line.starts_with('#'));
+    first.and_then(|line| line.strip_suffix(':')).is_some_and(|name| !name.contains([':', ' ', ';']))
 }
 
 pub fn read(inventory: &mut Inventory, tree: &Node) -> Result<()> {

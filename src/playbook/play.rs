@@ -91,7 +91,10 @@ fn read_playbook(
 }
 
 fn read_play(node: &Node, outer: &Keywords, extra_vars: &Arc<Vars>) -> Result<Play> {
-    let mut keywords = outer.enter_strictly(node, PLAY, "a play")?;
+    let mut keywords = outer.enter_strictly(node, PLAY, "a play").map_err(|error| match node.get("hosts") {
+        None if error.hint.is_none() => error.hint("start each play with `- hosts:`, and put its tasks under `tasks:`"),
+        _ => error,
+    })?;
     let hosts = keywords.get(Keyword::Hosts).ok_or_else(|| node.error("this play has no `hosts`"))?.clone();
     // The variables given to an import win over the play's own.
     let mut vars = std::mem::take(&mut keywords.vars);

@@ -1,11 +1,14 @@
 //! The way out for all text: secrets are masked, and what could drive a terminal is made harmless.
 
-use std::io::Write;
+use std::io::{self, Write};
+use std::sync::OnceLock;
 
 use serde_json::Value as Json;
 
 use super::problem::describe;
-use crate::error::Error;
+use crate::error::{Error, Result};
+
+static WRITE_FAILURE: OnceLock<io::Error> = OnceLock::new();
 
 /// Text that is safe to show. Line breaks and tabs stay.
 pub fn clean(text: &str) -> String {
@@ -26,13 +29,22 @@ pub fn clean_line(text: &str) -> String {
     clean(text).replace('\n', "\\n")
 }
 
-/// Writes text that is clean already. A closed pipe is no reason to stop a run.
+/// Writes text that is clean already. A failure is no reason to stop a run, and a closed pipe is no failure.
 pub fn write_out(text: &str) {
-    _ = std::io::stdout().lock().write_all(text.as_bytes());
+    if let Err(error) = io::stdout().lock().write_all(text.as_bytes())
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        _ = WRITE_FAILURE.set(error);
+    }
+}
+
+/// Fails if any of standard output was lost, as on a full disk.
+pub fn check_output() -> Result<()> {
+    WRITE_FAILURE.get().map_or(Ok(()), |error| Err(format!("cannot write to standard output: {error}").into()))
 }
 
 pub fn write_err(text: &str) {
-    _ = std::io::stderr().lock().write_all(text.as_bytes());
+    _ = io::stderr().lock().write_all(text.as_bytes());
 }
 
 pub fn print_text(text: &str) {

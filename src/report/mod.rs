@@ -17,7 +17,7 @@ mod timings;
 pub use certificates::Certificates;
 pub use files::{Destination, ReportFile};
 pub use fold::fold;
-pub use gate::{clean, clean_line, print_error, print_question, print_text, print_warning};
+pub use gate::{check_output, clean, clean_line, print_error, print_question, print_text, print_warning};
 pub use progress::Progress;
 pub use recap::{Recap, Standing};
 pub use run::{Format, Report, Settings};

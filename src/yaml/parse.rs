@@ -5,9 +5,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use granit_parser::{Event, Parser, ScalarStyle, ScanError, Span, Tag};
+use itertools::Itertools;
 use minijinja::Value;
 
 use super::{Data, Node, plain_scalar};
+use crate::config::{self, Config};
 use crate::error::{Error, Result};
 use crate::source::{Place, Source};
 
@@ -176,7 +178,20 @@ fn mapping(children: &[Node], place: &Place) -> Result<Node> {
             _ => own.push((key.clone(), value.clone())),
         }
     }
+    own.iter().map(|(key, _)| key).duplicates_by(|key| key.literal()).try_for_each(repeated_key)?;
     Ok(Node::mapping(merged.into_iter().chain(own), place))
+}
+
+fn repeated_key(key: &Node) -> Result<()> {
+    let complaint = key.error(format!("`{}` is given twice in this mapping", key.literal()));
+    match Config::current().text(config::DUPLICATE_KEY).as_deref() {
+        // Text without a path is data, as for `from_yaml`.
+        _ if key.place().source.path.as_os_str().is_empty() => {}
+        Some("ignore") => {}
+        Some("error") => return Err(complaint.hint("remove one")),
+        _ => crate::warning::raise(complaint.hint("the last one counts; remove the other")),
+    }
+    Ok(())
 }
 
 #[cfg(test)]

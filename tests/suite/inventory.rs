@@ -1,6 +1,6 @@
 //! Inventories, patterns and the order of their variables.
 
-use crate::lab::{Project, playbook};
+use crate::lab::{Finished, Project, playbook};
 
 const INI: &str = "\u{feff}[web]\r\nweb[01:03] level=host\r\n\r\n[db]\r\ndb1:2222\r\nweb03\r\n[site:children]\r\nweb\r\ndb\r\n\
                    [site:vars]\r\nlevel=site\r\nzone=site\r\n[db:vars]\r\nzone=db\r\n";
@@ -46,4 +46,30 @@ fn patterns_and_limits_pick_hosts() {
 fn a_bad_line_is_placed() {
     let project = Project::with(&[("hosts", "[web]\nweb1 port\n"), ("play.yaml", "- hosts: all")]);
     project.push(&["-i", "hosts", "play.yaml"]).exits(1).says("hosts:2:").says("name=value");
+}
+
+#[test]
+fn a_broken_inventory_never_passes_for_other_hosts() {
+    for (name, text, cause) in [
+        ("hosts", "all:\n  hosts:\n    a:\n   b:\n", "invalid YAML"),
+        ("hosts", "web1:99999\n", "needs a port"),
+        ("hosts", "[web\n", "section's name"),
+        ("hosts.toml", "[web]\n", "TOML"),
+        ("script", "#!/bin/sh\n", "printed nothing"),
+    ] {
+        let project = Project::with(&[(name, text)]);
+        let executable = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+        std::fs::set_permissions(project.path().join(name), executable).unwrap();
+        project.push(&["inventory", "-i", name, "--list"]).exits(1).says(cause);
+    }
+    let project = Project::with(&[("empty", ""), ("play.yaml", "- hosts: all")]);
+    project.push(&["-i", "empty", "play.yaml"]).exits(0).says("the inventory has no hosts");
+    project.push(&["inventory", "-i", "a,b,", "--list", "-l", "all[-3]"]).exits(1).says("before the first");
+}
+
+#[test]
+fn paths_in_the_configuration_may_use_the_environment() {
+    let settings = "[defaults]\ninventory = $HOME/${STAGE}/$UNSET_NAME\nvault_identity_list = a@$STAGE/word";
+    let project = Project::with(&[("ansible.cfg", settings), ("live/$UNSET_NAME", "web1"), ("live/word", "sesame")]);
+    Finished::of(project.command().env("STAGE", "live").args(["inventory", "--graph"])).exits(0).says("web1");
 }

@@ -67,12 +67,17 @@ proptest::proptest! {
 fn a_diff_shows_neither_a_vaulted_file_nor_an_escaped_value() {
     let tasks = "- copy: {src: key, dest: copied}
 - template: {src: conf, dest: rendered}
-- copy: {dest: escaped, content: '{{ word | to_json }} {{ [word] }} {{ word | quote }} {{ [word] | to_yaml }}'}";
+- copy: {dest: escaped, content: '{{ word | to_json }} {{ [word] }} {{ word | quote }} {{ [word] | to_yaml }} {{ word | b64encode }}'}";
     let play = playbook("hosts: localhost\nvars_files: [v.yml]", tasks);
     let secrets = [("key", "planted key\n"), ("conf", "planted setting\n"), ("v.yml", r#"word: planted'"\é"#)];
     let project = Project::with(&[&secrets[..], &[("pw", "pw-one"), ("play.yaml", &play)]].concat());
     project.push(&["vault", "encrypt", "--vault-id", "pw", "key", "conf", "v.yml"]).exits(0);
-    project.push(&["play.yaml", "--vault-id", "pw", "--diff"]).exits(0).says("********").never_says("planted");
+    project
+        .push(&["play.yaml", "--vault-id", "pw", "--diff"])
+        .exits(0)
+        .says("********")
+        .never_says("planted")
+        .never_says("cGxhbnRl");
     assert_eq!(project.read("copied"), "planted key\n");
 }
 
@@ -88,4 +93,15 @@ fn the_configuration_chooses_the_password_and_a_path_may_have_an_at_sign() {
     write_file(project.path(), "me@work/pw", "pw-three");
     project.push(&["vault", "rekey", "--new-vault-password-file", "me@work/pw", "v.yml"]).exits(0);
     project.push(&["vault", "view", "--vault-password-file", "me@work/pw", "v.yml"]).exits(0).says("sealed");
+}
+
+#[test]
+fn output_to_a_pipe_goes_through_it() {
+    let project = project();
+    let script = format!(
+        "mkfifo pipe; timeout 9 cat pipe & {} vault decrypt --vault-id one v.yml --output pipe; wait",
+        crate::lab::PUSH
+    );
+    let run = Finished::of(std::process::Command::new("sh").args(["-c", &script]).current_dir(project.path()));
+    assert_eq!(run.stdout, "word: sealed\n");
 }

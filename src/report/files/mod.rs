@@ -28,6 +28,9 @@ impl FromStr for Destination {
         if destination.0.metadata().is_ok_and(|found| !found.is_file()) {
             bail!("it is not a regular file");
         }
+        if !destination.0.with_file_name(".").is_dir() {
+            bail!("its folder does not exist");
+        }
         destination.draft().map_err(|error| format!("cannot write in its folder: {}", error.kind()))?;
         Ok(destination)
     }
