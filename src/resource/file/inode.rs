@@ -150,7 +150,9 @@ fn probe(entries: &[Entry]) -> Probe<Entry> {
     // Each small write on the host costs a packet. So a folder that is not there stands for all that would be in it.
     let scripts = [
         sh!(r#"set -- {}; [ ! -e "$1" ] && [ ! -L "$1" ] || set -- {}; stat -c {} -- "$@""#, top, paths, STAT_FORMAT),
-        sh!(r#"for _name; do [ ! -L "$_name" ] || { printf '%s\0' "$_name"; readlink -- "$_name"; printf '\0'; }; done"#),
+        sh!(
+            r#"for _name; do [ ! -L "$_name" ] || { printf '%s\0' "$_name"; readlink -- "$_name"; printf '\0'; }; done"#
+        ),
         sh!(r#"! command -v getfacl >/dev/null || getfacl -PnpEs -- "$@""#),
     ];
     Probe::shell(entries, scripts, |entries, [stat, links, acls]| {
