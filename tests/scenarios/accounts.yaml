@@ -150,3 +150,55 @@
   check: |
     tr -s ' ' </etc/pam.d/app | diff - <(printf '%s\n' '# kept' 'auth required pam_faillock.so' \
       'auth [success=1 default=ignore] pam_unix.so try=2' '@include common-account' 'session optional pam_env.so a b')
+
+- name: later-tasks-see-a-planned-user
+  why: Check mode cannot read the shadow line of a user who is still to be made.
+  tasks: |
+    - user: {name: app, groups: ["adm, staff"], umask: "77"}
+    - user: {name: app, password: $6$new, password_expire_max: 90}
+  check: |
+    test "$(getent shadow app | cut -d: -f2,5) $(id -Gn app) $(stat -c %a /home/app)" = '$6$new:90 app adm staff 700'
+
+- name: a-users-own-group-goes-with-the-user
+  why: Check mode must not find the group, and a user who is gone has no jobs to remove.
+  setup: useradd -m app
+  tasks: |
+    - {user: {name: app, state: absent, remove: true}, register: user}
+    - {group: {name: app, state: absent}, register: group}
+    - cron: {name: tidy, user: app, state: absent}
+    - assert: {that: group is not changed}
+  check: test -z "$(getent group app)" -a ! -e /home/app
+
+- name: a-directorys-membership-is-left-alone
+  why: A stand-in for getent lists the user in a group that /etc/group lacks.
+  setup: |
+    useradd -m app
+    printf '%s\n' '#!/bin/sh' '[ "$2" != group ] || echo remote:x:7000:app' 'exec /usr/bin/getent "$@"' | install /dev/stdin /usr/local/bin/getent
+  tasks: |
+    - user: {name: app, groups: [remote, adm], append: true}
+  check: test "$(id -Gn app)" = 'app adm'
+
+- name: a-umask-is-a-number
+  tasks: |
+    - user: {name: ops, umask: u=rwx}
+  first: failed
+  says: must be octal
+
+- name: known-hosts-gain-a-second-name
+  setup: echo 'web ssh-ed25519 AAAA' >/srv/known
+  tasks: |
+    - known_hosts: {name: web, key: "web,192.0.2.1 ssh-ed25519 AAAA", path: /srv/known}
+  check: grep -x 'web,192.0.2.1 ssh-ed25519 AAAA' /srv/known
+
+- name: a-sudo-rule-belongs-to-root
+  tasks: |
+    - sudoers: {name: backup, user: backup, commands: /bin/true}
+  check: sudo -u backup sudo -n /bin/true
+  drift: chown backup /etc/sudoers.d/backup
+
+- name: a-pam-control-is-one-word
+  setup: echo 'auth pam_odd.so' >/etc/pam.d/app
+  tasks: |
+    - pamd: {name: app, type: auth, control: "", module_path: pam_odd.so, new_control: optional}
+  first: failed
+  says: must be one word

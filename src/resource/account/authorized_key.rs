@@ -71,9 +71,13 @@ fn options_in(mut text: &str) -> Vec<String> {
     options
 }
 
+fn is_remark(line: &str) -> bool {
+    line.trim().is_empty() || line.trim_start().starts_with('#')
+}
+
 impl Key {
     fn parse(line: &str) -> Option<Key> {
-        let line = Some(line.trim()).filter(|line| !line.starts_with('#'))?;
+        let line = Some(line.trim()).filter(|line| !is_remark(line))?;
         let word = |text| split_unquoted(text, &[' ', '\t']);
         let is_kind =
             |word: &str| ["ssh-", "ecdsa-", "sk-", "rsa-", "webauthn-"].iter().any(|start| word.starts_with(start));
@@ -104,10 +108,13 @@ impl Module for AuthorizedKey {
             return self.with_keys(&self.key);
         }
         let request = Request::get(self.key.trim(), self.validate_certs, controller)?;
-        Ok(request.read(Arc::new(move |body| match self.with_keys(&body.to_str_lossy()) {
+        Ok(request.read(Arc::new(move |body| {
+            let text = body.to_str_lossy();
             // An empty answer must not empty the file.
-            Ok(_) if body.trim().is_empty() => Err(format!("{} has no keys", self.key).into()),
-            planner => planner,
+            if text.lines().all(is_remark) {
+                bail!("{} has no keys", self.key);
+            }
+            self.with_keys(&text)
         })))
     }
 }
@@ -116,7 +123,7 @@ impl AuthorizedKey {
     fn with_keys(&self, text: &str) -> Result<Planner> {
         let mut keys = Vec::new();
         for (index, line) in text.trim_start_matches('\u{feff}').lines().map(str::trim).enumerate() {
-            if line.is_empty() || line.starts_with('#') {
+            if is_remark(line) {
                 continue;
             }
             let Some(mut key) = Key::parse(line) else { bail!("`key`: line {} is not an SSH public key", index + 1) };
@@ -156,6 +163,9 @@ impl AuthorizedKey {
         Plan::returning(fields! {
             "user" => &self.user.0, "key" => &self.key, "keyfile" => path.to_string_lossy(),
             "state" => self.state.to_string(), "exclusive" => self.exclusive, "manage_dir" => self.manage_dir,
+            "path" => self.path.as_ref().map(|path| path.display().to_string()), "follow" => self.follow,
+            "key_options" => self.key_options.as_ref().map(Line::to_string), "validate_certs" => self.validate_certs,
+            "comment" => self.comment.as_ref().map(Line::to_string),
         })
     }
 
@@ -170,7 +180,6 @@ impl AuthorizedKey {
         }
         if self.exclusive && self.state == Presence::Present {
             let is_wanted = |key: Key| keys.iter().any(|wanted| wanted.body == key.body);
-            let is_remark = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
             file.lines.retain(|line| is_remark(line) || Key::parse(line).is_some_and(is_wanted));
         }
     }

@@ -81,6 +81,13 @@ impl KnownHosts {
         lines.filter(|line| !line.is_empty() && !line.starts_with('#'))
     }
 
+    /// Whether the line lists more hosts, and the file lacks the key for one. A hashed line has room for one name only.
+    fn lacks_alias(&self, file: &TextFile, wanted: &Entry<'_>) -> bool {
+        let same_key = || file.lines.iter().filter_map(|line| Entry::parse(line)).filter(|its| its.key == wanted.key);
+        let mut aliases = wanted.hosts.split(',').filter(|_| !self.hash_host && wanted.hosts.contains(','));
+        aliases.any(|alias| !same_key().any(|entry| entry.names(alias)))
+    }
+
     fn plan(&self, host: &mut Host<'_>) -> Planned<Plan> {
         let (mut file, name) = (TextFile::open(host, &self.path)?, self.name.0.as_str());
         if self.given().next().is_none() {
@@ -94,7 +101,7 @@ impl KnownHosts {
                 |line: &str| Entry::parse(line).is_some_and(|entry| is_rival(&entry) && entry.key == wanted.key);
             if self.state == Presence::Absent {
                 file.put(None, is_it);
-            } else if !file.lines.iter().any(|line| is_it(line)) {
+            } else if !file.lines.iter().any(|line| is_it(line)) || self.lacks_alias(&file, wanted) {
                 let is_given = |entry: &Entry<'_>| given.iter().any(|(_, other)| other.key == entry.key);
                 let is_outdated = |entry: Entry<'_>| entry.marker.is_empty() && is_rival(&entry) && !is_given(&entry);
                 let hosts = if self.hash_host {

@@ -90,6 +90,9 @@ impl Module for Pamd {
             _ if self.new_control.as_ref().is_some_and(|control| words(&control.0).len() != 1) => {
                 bail!("`new_control` must be one word, or be in square brackets")
             }
+            _ if words(&format!("{} {}", self.control, self.module_path)).len() != 2 => {
+                bail!("`control` must be one word, or be in square brackets")
+            }
             _ => Ok(planner(move |host| self.plan(host))),
         }
     }

@@ -82,7 +82,7 @@ impl Password {
     }
 
     pub fn remedy(&self, host: &mut Host<'_>, user: &str, is_new: bool, remedy: &mut Remedy) -> Planned<()> {
-        if self.is_empty() {
+        if self.is_empty() && !is_new {
             return Ok(());
         }
         let fact = Shadow(user.into());
@@ -106,7 +106,7 @@ impl Password {
                 remedy.add(sh!("chage {} {} {}", option, days.to_string(), user), format!("{name} -> {days}"));
             }
         }
-        if host.is_check() && after != before {
+        if host.is_check() && (is_new || after != before) {
             host.predict(fact, before, after);
         }
         Ok(())

@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::host::{Plan, Planner, planner};
 use crate::resource::file::{Attributes, Body, Digest, Follow, WriteOptions, locate, remove, write};
 use crate::resource::parameters::Parameter;
+use crate::resource::system::login::WhoAmI;
 use crate::resource::system::values::{Line, Presence};
 use crate::resource::{Controller, Module};
 use crate::{bail, fields};
@@ -59,17 +60,21 @@ impl Module for Sudoers {
             Validation::Required => Some("visudo -cf %s"),
         };
         let validate = command.map(|command| Parameter::read(&command.into())).transpose()?;
-        let options = WriteOptions { attributes: Attributes::with_mode(0o440), validate };
         let path = self.sudoers_path.join(&self.name.0);
         Ok(planner(move |host| {
             host.want(&Digest(path.clone()));
+            host.want(&WhoAmI);
             let file = locate(host, &path, Follow::No)?;
+            // sudo passes over a file that is not root's.
+            let owner = (host.get(&WhoAmI)?.uid == 0).then(|| "0".into());
+            let attributes = Attributes { owner, ..Attributes::with_mode(0o440) };
+            let options = WriteOptions { attributes, validate: validate.clone() };
             match &body {
                 Some(body) => _ = write(host, &file, body, None, &options)?,
                 None => remove(host, &file)?,
             }
-            if body.is_some() && self.name.0.contains('.') {
-                host.warn(format!("sudo passes over {}, since its name has a dot", path.display()));
+            if body.is_some() && (self.name.0.contains('.') || self.name.0.ends_with('~')) {
+                host.warn(format!("sudo passes over {}, since its name has a dot or ends in `~`", path.display()));
             }
             Plan::returning(fields! {})
         }))

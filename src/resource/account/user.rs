@@ -12,7 +12,7 @@ use crate::remote::Script;
 use crate::resource::file::{Follow, locate};
 use crate::resource::system::accounts::{Account, Database, Row};
 use crate::resource::system::remedy::{Remedied, Remedy};
-use crate::resource::system::values::{Line, Name, Presence};
+use crate::resource::system::values::{Line, Name, Presence, Umask};
 use crate::resource::{Controller, Module};
 use crate::{bail, fields, sh};
 
@@ -20,6 +20,8 @@ const GID: usize = 3;
 const COMMENT: usize = 4;
 const HOME: usize = 5;
 const SHELL: usize = 6;
+/// In a group's line.
+const MEMBERS: usize = 3;
 
 parameters! {
     /// Makes, changes or removes a user. What is not given stays as it is.
@@ -53,7 +55,7 @@ parameters! {
         /// What a new home folder is filled from.
         skeleton: Option<Line>,
         /// The umask for a new home folder.
-        umask: Option<Name>,
+        umask: Option<Umask>,
         /// Give a new user a number from the system's range.
         system: bool = false,
         /// The lowest number for a new user.
@@ -79,7 +81,10 @@ impl Module for User {
         for field in [&mut self.group, &mut self.home, &mut self.shell, &mut self.skeleton] {
             field.take_if(|text| text.0.is_empty());
         }
-        self.groups.iter_mut().for_each(|groups| groups.retain(|group| !group.0.is_empty()));
+        if let Some(groups) = &mut self.groups {
+            let names = groups.iter().flat_map(|item| item.0.split(',')).map(str::trim);
+            *groups = names.filter(|name| !name.is_empty()).map(|name| Line(name.into())).collect();
+        }
         for (name, text) in [("comment", &self.comment), ("home", &self.home), ("shell", &self.shell)] {
             if text.as_ref().is_some_and(|text| text.0.contains(':')) {
                 bail!("`{name}` cannot contain a colon");
@@ -100,9 +105,8 @@ impl Remedied for User {
         let before = look_up(host, &self.account(), self.local)?;
         let after = match (self.state, &before) {
             (Presence::Absent, None) => None,
-            (Presence::Absent, Some(_)) => {
-                let options = sh!("{} {}", flag("-f", self.force), flag("-r", self.remove));
-                remedy.add(sh!("{} {} {}", tool("userdel", self.local), options, name), "remove");
+            (Presence::Absent, Some(row)) => {
+                self.remove(host, row, &mut remedy)?;
                 None
             }
             (Presence::Present, None) => Some(self.create(host, &mut remedy)?),
@@ -216,7 +220,12 @@ impl User {
         let before = host.get(&fact)?;
         let mut after = if self.append { before.clone() } else { BTreeSet::new() };
         for group in groups {
-            after.insert(group_named(&group.0).existing(host)?.name);
+            let group = group_named(&group.0).existing(host)?;
+            let is_member = group.field(MEMBERS).split(',').any(|member| member == self.name.0);
+            // A membership that /etc/group lacks is a directory service's, which usermod cannot repeat.
+            if !is_member || host.found(&fact)?.contains(&group.name) {
+                after.insert(group.name);
+            }
         }
         if after == before {
             return Ok(None);
@@ -253,6 +262,19 @@ impl User {
         ]));
         remedy.script.then(sh!("{} {} {}", tool("useradd", self.local), Script::words(options), self.name));
         Ok(row)
+    }
+
+    fn remove(&self, host: &mut Host<'_>, user: &Row, remedy: &mut Remedy) -> Planned<()> {
+        let options = sh!("{} {}", flag("-f", self.force), flag("-r", self.remove));
+        remedy.add(sh!("{} {} {}", tool("userdel", self.local), options, self.name), "remove");
+        if host.is_check() {
+            // userdel takes the user's own group along, unless others are in it.
+            let namesake = group_named(&self.name.0);
+            let is_own = |group: &Row| group.field(2) == user.field(GID) && group.field(MEMBERS).is_empty();
+            let own = host.get(&namesake)?.filter(is_own);
+            imagine(host, &namesake, own.as_ref(), None);
+        }
+        Ok(())
     }
 
     fn modify(&self, host: &mut Host<'_>, before: &Row, remedy: &mut Remedy) -> Planned<Row> {

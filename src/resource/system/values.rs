@@ -1,9 +1,11 @@
 //! Parameters that go into files and commands where a stray character would start another line, field or option.
 
 use std::fmt;
+use std::path::Path;
 
-use crate::bail;
 use crate::remote::{Script, Word};
+use crate::resource::file::Mode;
+use crate::{bail, sh};
 
 choices! {
     pub enum Presence { Present = "present", Absent = "absent" }
@@ -29,6 +31,15 @@ parameter!(Name, Text, |value| match String::read(value)?.trim() {
     text => Ok(Name(text.into())),
 });
 
+/// Four octal digits. It is read as a mode is, so it needs no quotes.
+#[derive(Clone)]
+pub struct Umask(pub String);
+
+parameter!(Umask, Text, |value| match Mode::read(value) {
+    Ok(Mode::Exact(mask @ ..=0o777)) => Ok(Umask(format!("{mask:04o}"))),
+    _ => bail!("must be octal, like \"0022\""),
+});
+
 macro_rules! as_text {
     ($($type:ty),*) => {$(
         impl fmt::Display for $type {
@@ -45,4 +56,10 @@ macro_rules! as_text {
     )*};
 }
 
-as_text!(Line, Name);
+as_text!(Line, Name, Umask);
+
+/// A path for a tool on the host, as one word in which a leading `~/` is the home folder.
+pub fn tool_path(path: impl AsRef<Path>) -> Script {
+    let path = path.as_ref();
+    path.strip_prefix("~").map_or_else(|_| sh!("{}", path), |rest| sh!(r#""$HOME"/{}"#, rest))
+}
