@@ -128,3 +128,82 @@
   check: |
     test "$(cat /srv/greeting)" = '/srv|a b|c|me|'
     test -z "$(find /root /tmp -name '.push.*')"
+
+- name: a-nameless-job-is-taken-over
+  setup: |
+    printf '%s\n' '#Ansible: other' '0 1 * * * tidy' '0 1 * * * tidy' '0 2 * * * last' | crontab -
+  tasks: |
+    - cron: {name: tidy, minute: 0, hour: 1, job: tidy}
+  check: |
+    crontab -l | diff - <(printf '%s\n' '#Ansible: other' '0 1 * * * tidy' '#Ansible: tidy' '0 1 * * * tidy' '0 2 * * * last')
+
+- name: values-that-the-kernel-respells
+  tasks: |
+    - sysctl: {name: net.ipv4.ip_local_reserved_ports, value: "8081,80,8080"}
+    - sysctl: {name: net.ipv4.ip_local_port_range, value: 20000}
+  check: test "$(sysctl -n net.ipv4.ip_local_reserved_ports net.ipv4.ip_local_port_range | xargs)" = '80,8080-8081 20000 60999'
+  drift: sysctl -qw net.ipv4.ip_local_reserved_ports=80
+
+- name: another-source-is-mounted-anew
+  why: A remount would succeed and leave the old source in place.
+  suites: [bookworm, trixie]
+  setup: |
+    mkdir /srv/old /srv/new /mnt/data; touch /srv/new/here; echo '/srv/old /mnt/data none bind' >/etc/fstab; mount /mnt/data
+  tasks: |
+    - mount: {path: /mnt/data, src: /srv/new, fstype: none, opts: bind, state: mounted}
+  check: test -e /mnt/data/here -a "$(findmnt -n /mnt/data | wc -l)" = 1
+
+- name: a-source-that-fails-leaves-the-old-one-mounted
+  setup: |
+    mkdir /srv/old /mnt/data; touch /srv/old/here; echo '/srv/old /mnt/data none bind' >/etc/fstab; mount /mnt/data
+  tasks: |
+    - mount: {path: /mnt/data, src: /srv/none, fstype: none, opts: bind, state: mounted}
+  first: failed
+  says: /srv/none
+  check: test -e /mnt/data/here
+
+- name: a-wrong-option-does-not-empty-a-tmpfs
+  setup: mount -t tmpfs tmpfs /mnt; touch /mnt/here
+  tasks: |
+    - mount: {path: /mnt, src: tmpfs, fstype: tmpfs, opts: nonsense, state: mounted}
+  first: failed
+  says: mount
+  check: test -e /mnt/here
+
+- name: an-ephemeral-mount-leaves-another-alone
+  setup: mount -t tmpfs tmpfs /mnt
+  tasks: |
+    - mount: {path: /mnt, src: tmpfs, fstype: tmpfs, opts: size=1m, state: ephemeral}
+    - mount: {path: /mnt, src: /srv, fstype: none, opts: bind, state: ephemeral}
+  first: failed
+  says: something else is mounted
+  check: findmnt -no OPTIONS /mnt | grep size=1024k
+
+- name: a-new-locale-keeps-the-others
+  setup: localedef -i sv_SE -f ISO-8859-1 sv_SE
+  tasks: |
+    - locale_gen: {name: [sv_SE, nb_NO]}
+  check: test "$(locale -a | grep -cx -e sv_SE -e nb_NO)" = 2
+
+- name: the-first-name-in-the-file-counts
+  setup: printf '%s\n' old h1 >/etc/hostname
+  tasks: |
+    - hostname: {name: h1}
+  check: test "$(cat /etc/hostname)" = h1
+
+- name: options-may-stand-on-several-lines
+  setup: |
+    mkdir -p /etc/modules-load.d /etc/modprobe.d; echo new_one >/etc/modules-load.d/site.conf
+    printf 'options new-one %s\n' b=2 a=1 >/etc/modprobe.d/site.conf; ln -s /bin/true /usr/local/bin/modprobe
+  tasks: |
+    - modprobe: {name: new-one, params: a=1 b=2, persistent: present}
+  first: ok
+
+- name: a-module-that-is-barred-does-not-converge
+  why: The stand-in does what modprobe does under `install new-one /bin/true`.
+  setup: |
+    printf '%s\n' '#!/bin/sh' '[ "$1" != -nv ] || echo install /bin/true' | install /dev/stdin /usr/local/bin/modprobe
+  tasks: |
+    - modprobe: {name: new-one}
+  first: failed
+  says: does not converge

@@ -19,6 +19,8 @@ use crate::{bail, fields, sh};
 /// The line before a job. It is Ansible's, so that each tool finds the other's entries.
 const MARKER: &str = "#Ansible: ";
 
+const FOLDER: &str = "/etc/cron.d";
+
 choices! {
     pub enum Special {
         Annually = "annually", Daily = "daily", Hourly = "hourly", Monthly = "monthly",
@@ -103,7 +105,7 @@ impl Module for Cron {
     const NAMES: &[&str] = &["ansible.builtin.cron"];
 
     fn prepare(mut self, _: &Controller<'_>) -> Result<Planner> {
-        self.cron_file = self.cron_file.map(|file| Path::new("/etc/cron.d").join(file));
+        self.cron_file = self.cron_file.map(|file| Path::new(FOLDER).join(file));
         self.check()?;
         Ok(planner(move |host| match &self.cron_file {
             Some(path) => self.plan_file(host, path),
@@ -150,9 +152,16 @@ impl Cron {
         }
         let marker = format!("{MARKER}{}", self.name);
         let mut entry = job.map(|job| [marker.clone(), self.job_line(job)]);
+        let is_marker = |line: &str| line.trim_end() == marker.trim_end();
+        if let Some([_, job]) = entry.as_ref().filter(|_| !lines.iter().any(|line| is_marker(line))) {
+            // The same job without a name is taken over, or it would run twice.
+            let is_nameless = |index: usize| index == 0 || !lines[index - 1].starts_with(MARKER);
+            let found = (0..lines.len()).find(|&index| lines[index] == *job && is_nameless(index));
+            found.into_iter().for_each(|index| lines.insert(index, marker.clone()));
+        }
         let mut old = std::mem::take(lines).into_iter().peekable();
         while let Some(line) = old.next() {
-            if line.trim_end() == marker.trim_end() {
+            if is_marker(&line) {
                 old.next_if(|job| !job.starts_with(MARKER));
                 lines.extend(entry.take().into_iter().flatten());
             } else {
@@ -189,6 +198,9 @@ impl Cron {
         let old = file.lines.clone();
         self.edit(&mut file.lines)?;
         let result = self.report(host, &old, &file.lines);
+        if self.state == Presence::Present && path.starts_with(FOLDER) && path.extension().is_some() {
+            host.warn(format!("Debian's cron passes over {}, since its name has a dot", path.display()));
+        }
         if file.is_edited() && file.lines.iter().all(|line| line.trim().is_empty()) {
             remove(host, &file.at)?;
         } else {
@@ -200,7 +212,13 @@ impl Cron {
     }
 
     fn plan_table(&self, host: &mut Host<'_>) -> Planned<Plan> {
-        let table = self.table(host)?;
+        let table = match self.table(host) {
+            // A user who is gone has no jobs.
+            Err(Stop::Missing(_)) if self.state == Presence::Absent => {
+                return Plan::returning(self.report(host, &[], &[]));
+            }
+            table => table?,
+        };
         let missing = || Stop::Missing(Error::new("the host has no `crontab` program").hint("install cron"));
         let old = host.get(&table)?.ok_or_else(missing)?;
         let mut new = old.clone();

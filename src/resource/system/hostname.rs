@@ -53,8 +53,9 @@ fn plan(host: &mut Host<'_>, name: &str, system: Option<System>) -> Planned<Plan
         _ => bail!("the host does not say what its name is"),
     }
     let is_renamed = remedy.apply(host);
-    if !file.lines.iter().any(|line| line.trim() == name) {
-        file.put(Some(name.into()), |line| !line.trim().is_empty() && !line.starts_with('#'));
+    let is_name = |line: &str| !line.trim().is_empty() && !line.starts_with('#');
+    if file.lines.iter().find(|line| is_name(line)).is_none_or(|line| line.trim() != name) {
+        file.put(Some(name.into()), is_name);
     }
     // In a container the file is a mount point.
     file.save_as(host, Attributes { unsafe_writes: true, ..Attributes::NONE }, false)?;

@@ -3,6 +3,7 @@ use super::remedy::{Remedied, Remedy};
 use super::values::{Name, Presence};
 use crate::error::{Error, Result};
 use crate::host::{Fact, Host, Plan, Planned, Planner, Probe, Stop};
+use crate::remote::Script;
 use crate::resource::file::TextFile;
 use crate::resource::{Controller, Module};
 use crate::{bail, fields, sh};
@@ -76,7 +77,8 @@ impl Remedied for LocaleGen {
             } else {
                 file.lines.iter_mut().filter(|line| lists(line, name)).for_each(|line| line.insert_str(0, "# "));
             }
-            remedy.script = sh!("locale-gen");
+            // Left to itself, it first deletes all locales, and those that the file does not list are lost.
+            remedy.script = sh!("locale-gen {}", Script::words(is_wanted.then_some("--keep-existing")));
             remedy.note(format!("{name} -> {}", self.state));
             if host.is_check() {
                 host.predict(generated(name), !is_wanted, is_wanted);

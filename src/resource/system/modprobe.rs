@@ -1,13 +1,15 @@
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
+use itertools::Itertools;
 
 use super::command::split_words;
 use super::query::Query;
-use super::remedy::Remedy;
+use super::remedy::{Remedied, Remedy};
 use super::values::{Line, Name, Presence};
 use crate::error::{Error, Result};
-use crate::host::{Fact, Host, Plan, Planned, Planner, Probe, Stop, planner};
+use crate::host::{Fact, Host, Plan, Planned, Planner, Probe, Stop};
 use crate::remote::Script;
 use crate::resource::file::TextFile;
 use crate::resource::{Controller, Module};
@@ -73,23 +75,16 @@ impl Module for Modprobe {
     const NAMES: &[&str] = &["community.general.modprobe"];
 
     fn prepare(self, _: &Controller<'_>) -> Result<Planner> {
-        let options = split_words(&self.params.0).ok_or("`params` has a quote that is never closed")?;
+        self.options()?;
         if self.name.0.contains('/') {
             bail!("`name` must be a module's name, not a path");
         }
-        Ok(planner(move |host| {
-            self.load(host, &options)?.apply(host);
-            if self.persistent != Persistence::Disabled {
-                self.persist(host)?;
-            }
-            let state = self.state.to_string();
-            Plan::returning(fields! {"name" => &self.name.0, "params" => &self.params.0, "state" => state})
-        }))
+        Ok(self.into_planner())
     }
 }
 
-impl Modprobe {
-    fn load(&self, host: &mut Host<'_>, options: &[String]) -> Planned<Remedy> {
+impl Remedied for Modprobe {
+    fn remedy(&self, host: &mut Host<'_>) -> Planned<Remedy> {
         let (module, mut remedy) = (KernelModule::of(&self.name.0), Remedy::none(format!("module {}", self.name)));
         let before = host.get(&module)?;
         let after = match (self.state, before) {
@@ -99,7 +94,7 @@ impl Modprobe {
                 match trial.success() {
                     Err(error) => return Err(Stop::Missing(error)),
                     Ok(steps) if steps.is_empty() && host.predicted(&module).is_none() => return Ok(remedy),
-                    Ok(_) => remedy.add(sh!("modprobe -- {} {}", self.name, Script::words(options)), "load"),
+                    Ok(_) => remedy.add(sh!("modprobe -- {} {}", self.name, Script::words(self.options()?)), "load"),
                 }
                 Status::Loaded
             }
@@ -118,6 +113,19 @@ impl Modprobe {
         Ok(remedy)
     }
 
+    fn finish(&self, host: &mut Host<'_>) -> Planned<Plan> {
+        if self.persistent != Persistence::Disabled {
+            self.persist(host)?;
+        }
+        Plan::returning(fields! {"name" => &self.name.0, "params" => &self.params.0, "state" => self.state.to_string()})
+    }
+}
+
+impl Modprobe {
+    fn options(&self) -> Result<Vec<String>> {
+        Ok(split_words(&self.params.0).ok_or("`params` has a quote that is never closed")?)
+    }
+
     fn persist(&self, host: &mut Host<'_>) -> Planned<()> {
         let (module, is_wanted) = (KernelModule::of(&self.name.0), self.persistent == Persistence::Present);
         let loading = is_wanted.then(|| self.name.0.clone());
@@ -131,7 +139,7 @@ impl Modprobe {
         })
     }
 
-    /// Leaves `wanted` as the one line about the module in a folder's files. Others are commented out.
+    /// Unless a folder's files say the same, leaves `wanted` as their one line about the module, and comments out others.
     fn keep(
         &self,
         host: &mut Host<'_>,
@@ -144,8 +152,16 @@ impl Modprobe {
         let mut paths: Vec<_> = listed.split_terminator('\0').map(PathBuf::from).filter(|path| *path != own).collect();
         paths.push(own.clone());
         paths.iter().for_each(|path| TextFile::want(host, path));
-        for path in paths {
-            let mut file = TextFile::open(host, &path)?;
+        let files: Vec<_> = paths.iter().map(|path| TextFile::open(host, path)).try_collect()?;
+        let found = files.iter().flat_map(|file| &file.lines).filter(|line| is_about(line)).collect_vec();
+        // modprobe joins the options of all lines about a module.
+        let options = |lines: &[&String]| -> BTreeSet<String> {
+            lines.iter().flat_map(|line| line.split_whitespace().skip(2)).map(str::to_owned).collect()
+        };
+        if wanted.as_ref().is_some_and(|wanted| !found.is_empty() && options(&found) == options(&[wanted])) {
+            return Ok(());
+        }
+        for (path, mut file) in paths.into_iter().zip(files) {
             for line in file.lines.iter_mut().filter(|line| is_about(line)) {
                 if wanted.take_if(|wanted| wanted.split_whitespace().eq(line.split_whitespace())).is_none() {
                     line.insert(0, '#');

@@ -92,6 +92,10 @@ impl Module for Mount {
         if matches!(self.state, State::Mounted | State::Present | State::Ephemeral) && self.line().is_none() {
             bail!("`state: {}` needs `src` and `fstype`", self.state);
         }
+        let acts = matches!(self.state, State::Mounted | State::Ephemeral | State::Remounted | State::Unmounted);
+        if acts && !self.path.is_absolute() && !matches!(self.path.to_str(), Some("none" | "swap")) {
+            bail!("`path` must be absolute, or `none` for swap");
+        }
         for Line(options) in self.opts.iter() {
             options.split(',').filter_map(|option| option.strip_prefix("password=")).for_each(crate::secret::register);
             if self.opts_no_log {
@@ -131,6 +135,8 @@ impl Mount {
         TextFile::want(host, &self.fstab);
         let at = locate(host, &self.path, Follow::Yes)?;
         let mut file = TextFile::open(host, &self.fstab)?;
+        let listed = file.lines.iter().rfind(|line| self.is_ours(line));
+        let old_source = listed.and_then(|line| fields_of(line)).map(|[source, ..]| source.to_owned());
         let is_listed = |line: &String| file.lines.iter().any(|listed| self.is_same(listed, line));
         match (self.state, self.line()) {
             (State::Absent | State::AbsentFromFstab, _) => file.put(None, |line| self.is_ours(line)),
@@ -141,7 +147,7 @@ impl Mount {
         }
         // Mounting goes first, so that a line which does not work never reaches fstab.
         if self.path.is_absolute() {
-            self.mount(host, &at, file.is_edited())?;
+            self.mount(host, &at, file.is_edited(), old_source)?;
         }
         let mut result = file.save_as(host, Attributes::NONE, self.backup)?;
         result.extend(fields! {
@@ -157,7 +163,7 @@ impl Mount {
         self.is_ours(listed) && without_point(listed) == without_point(wanted)
     }
 
-    fn mount(&self, host: &mut Host<'_>, at: &Located, is_edited: bool) -> Planned<()> {
+    fn mount(&self, host: &mut Host<'_>, at: &Located, is_edited: bool, old_source: Option<String>) -> Planned<()> {
         let (fact, mut remedy) = (MountedAt(escape(&at.path.to_string_lossy())), Remedy::none(at.path.display()));
         let before = host.get(&fact)?;
         let mut after = before.clone();
@@ -172,13 +178,7 @@ impl Mount {
             }
             (State::Mounted, Some(_)) if !is_edited => {}
             (State::Mounted | State::Ephemeral, Some(_)) => {
-                let remount = sh!(
-                    r#"mount -T "$_table" -o remount {} || { umount {} && mount -T "$_table" {}; }"#,
-                    self.path,
-                    self.path,
-                    self.path
-                );
-                remedy.add(self.with_own_table(remount), "remount");
+                remedy.add(self.with_own_table(self.remounting(old_source)), "remount");
             }
             (State::Remounted, _) => {
                 let options = self.opts.as_ref().map_or("remount".into(), |options| format!("remount,{options}"));
@@ -199,6 +199,30 @@ impl Mount {
             host.predict(fact, before, after);
         }
         Ok(())
+    }
+
+    /// A remount succeeds whatever the source is, so another device, share or folder takes a new mount.
+    fn remounting(&self, old_source: Option<String>) -> Script {
+        let (path, source) = (&self.path, self.src.as_ref().map_or("", |source| &source.0));
+        let is_same = sh!("{ [ {} -ef {} ] || findmnt -S {} -M {} >/dev/null; }", source, path, source, path);
+        let remount = sh!(r#"mount -T "$_table" -o remount {}"#, path);
+        let anew = sh!(
+            r#"{ umount {} && { mount -T "$_table" {} || { mount -T {} {}; false; }; }; }"#,
+            path,
+            path,
+            self.fstab,
+            path
+        );
+        let is_replaced = source.contains(['/', '=']) && old_source.is_some_and(|old| old != escape(source));
+        match self.fstype.as_ref().map(|kind| kind.0.as_str()) {
+            _ if self.state == State::Ephemeral => {
+                sh!("{} || { echo something else is mounted at {} >&2; exit 1; }; {}", is_same, path, remount)
+            }
+            _ if is_replaced => sh!("{} && {} || {}", is_same, remount, anew),
+            // Unmounting these would lose their files.
+            Some("tmpfs" | "ramfs") => remount,
+            _ => sh!("{} || {}", remount, anew),
+        }
     }
 
     /// Options may hold a password, so they reach mount in a private table and not as an argument.

@@ -1,5 +1,6 @@
 //! Kernel parameters: a line in a file, and the running value.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
@@ -63,6 +64,16 @@ impl Running {
         sh!("printf '%s\\n' {} >{} || { echo {} >&2; false; }", value, self.0, refusal)
     }
 
+    /// Whether writing `wanted` would leave the value as it is. Both are canonical.
+    fn holds(&self, found: &str, wanted: &str) -> bool {
+        if self.0.ends_with("reserved_ports") {
+            return ports(wanted).is_some_and(|wanted| ports(found) == Some(wanted));
+        }
+        // The numbers that a write leaves out at the end stay as they are.
+        let are_numbers = found.split(' ').all(|word| word.parse::<i128>().is_ok());
+        found == wanted || (are_numbers && found.starts_with(&format!("{wanted} ")))
+    }
+
     /// Lets later tasks in check mode see the value.
     pub fn imagine(self, host: &mut Host<'_>, value: &str) {
         if host.is_check() {
@@ -105,6 +116,15 @@ fn probe(facts: &[Running]) -> Probe<Running> {
 fn canonical(value: &str) -> String {
     let hexadecimal = |word: &str| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok();
     value.split_whitespace().map(|word| hexadecimal(word).map_or(word.into(), |number| number.to_string())).join(" ")
+}
+
+/// The kernel sorts a list of ports, and joins neighbours into ranges.
+fn ports(list: &str) -> Option<BTreeSet<u16>> {
+    let range = |item: &str| {
+        let (first, last) = item.split_once('-').unwrap_or((item, item));
+        Some(first.trim().parse::<u16>().ok()?..=last.trim().parse().ok()?)
+    };
+    Some(list.split(',').map(range).collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
 }
 
 fn setting_in(line: &str) -> Option<(Running, &str)> {
@@ -160,7 +180,7 @@ impl Sysctl {
             Reading::Missing if !self.ignoreerrors => {
                 return Err(Stop::Missing(Error::new(format!("the kernel has no parameter {}", self.name))));
             }
-            Reading::Value(found) if found != canonical(value) => {
+            Reading::Value(found) if !running.holds(&found, &canonical(value)) => {
                 let set = running.setting(value);
                 let command = if self.ignoreerrors { sh!("{} || :", set) } else { set };
                 remedy.add(command, format!("running value {found} -> {value}"));
