@@ -14,21 +14,26 @@ choices! {
 }
 
 impl Format {
-    /// The bytes and their `Content-Type`. Text is taken to be in the format already.
-    pub fn encode(self, body: &Value, scope: &Scope) -> Result<(Vec<u8>, Option<String>)> {
-        let (text, kind) = match (self, body.as_str()) {
-            (Format::Multipart, _) => return multipart(body, scope),
+    pub fn content_type(self, boundary: &str) -> Option<String> {
+        match self {
+            Format::Raw => None,
+            Format::Json => Some("application/json".into()),
+            Format::Form => Some("application/x-www-form-urlencoded".into()),
+            Format::Multipart => Some(format!("multipart/form-data; boundary={boundary}")),
+        }
+    }
+
+    /// Text is taken to be in the format already.
+    pub fn encode(self, body: &Value, boundary: &str, scope: &Scope) -> Result<Vec<u8>> {
+        match (self, body.as_str()) {
+            (Format::Multipart, _) => multipart(body, boundary, scope),
             (Format::Raw, None) if is_list(body) || is_mapping(body) => {
                 bail!("`body` must be text, unless `body_format` is set")
             }
-            (Format::Raw, _) => return Ok((body.to_string().into(), None)),
-            (Format::Json, text) => {
-                (text.map_or_else(|| json::dumps(body, &Default::default()), str::to_owned), "json")
-            }
-            (Format::Form, Some(text)) => (text.into(), "x-www-form-urlencoded"),
-            (Format::Form, None) => (form(body)?, "x-www-form-urlencoded"),
-        };
-        Ok((text.into(), Some(format!("application/{kind}"))))
+            (Format::Json, None) => Ok(json::dumps(body, &Default::default()).into()),
+            (Format::Form, None) => Ok(form(body)?.into()),
+            _ => Ok(body.to_string().into()),
+        }
     }
 }
 
@@ -58,11 +63,10 @@ pub fn local_file(name: &Path, scope: &Scope) -> Result<Vec<u8>> {
 }
 
 /// Each part is text, or a mapping with `content`, `filename` and `mime_type`.
-fn multipart(body: &Value, scope: &Scope) -> Result<(Vec<u8>, Option<String>)> {
+fn multipart(body: &Value, boundary: &str, scope: &Scope) -> Result<Vec<u8>> {
     if !is_mapping(body) {
         bail!("`body` must be a mapping for `form-multipart`");
     }
-    let boundary = data_encoding::HEXLOWER.encode(&crate::secret::random_bytes::<16>());
     let escape = |text: &str| text.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A");
     let mut bytes = Vec::new();
     for (name, part) in pairs(body) {
@@ -83,5 +87,5 @@ fn multipart(body: &Value, scope: &Scope) -> Result<(Vec<u8>, Option<String>)> {
         bytes.extend(content.into_iter().chain(*b"\r\n"));
     }
     bytes.extend(format!("--{boundary}--\r\n").bytes());
-    Ok((bytes, Some(format!("multipart/form-data; boundary={boundary}"))))
+    Ok(bytes)
 }

@@ -1,7 +1,9 @@
+use std::cmp::Reverse;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
+use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::http::{Client, Request};
@@ -12,6 +14,9 @@ use crate::resource::file::{Body, Content, Digest, Follow, Inode, Located, Savin
 use crate::resource::system::query::Query;
 use crate::resource::{Controller, Module};
 use crate::{bail, fields, sh};
+
+/// The status that is returned for a file which is kept.
+const NOT_MODIFIED: u32 = 304;
 
 const ALGORITHMS: [&str; 6] = ["md5", "sha1", "sha224", "sha256", "sha384", "sha512"];
 
@@ -59,23 +64,28 @@ impl Module for GetUrl {
         }
         let Ok(list) = Url::parse(sum.trim()) else { return download.expecting(&tool, sum) };
         Ok(download.request.moved_to(list).read(Arc::new(move |list| {
-            let name = name_in(&download.request.url);
-            let list = list.to_str_lossy();
-            download
-                .expecting(&tool, sum_of(&name, &list).ok_or_else(|| format!("`checksum`: the list has no {name}"))?)
+            let (url, list) = (&download.request.url, list.to_str_lossy());
+            let sum = sum_of(url, &list).ok_or_else(|| format!("`checksum`: the list has no {}", name_in(url)))?;
+            download.expecting(&tool, sum)
         })))
     }
 }
 
-/// Finds a file in what sha256sum prints, with or without `--tag`. A lone checksum is for any file.
-fn sum_of<'a>(name: &str, list: &'a str) -> Option<&'a str> {
+/// Finds a file in what sha256sum prints, with or without `--tag`. A lone checksum is for any file. Of several files
+/// with the name, it is the one whose folders agree best with the address.
+fn sum_of<'a>(url: &Url, list: &'a str) -> Option<&'a str> {
     let entry = |line: &'a str| match line.trim().split_once(") = ") {
         Some((tagged, sum)) => Some((sum, tagged.split_once('(')?.1)),
         None => line.trim().split_once(char::is_whitespace),
     };
-    let is_it = |listed: &str| listed.trim_start_matches([' ', '*']).rsplit('/').next() == Some(name);
-    let lone = Some(list.trim()).filter(|text| !text.contains(char::is_whitespace));
-    lone.or_else(|| list.lines().filter_map(entry).find(|(_, listed)| is_it(listed)).map(|(sum, _)| sum))
+    let path = percent_decode_str(url.path()).decode_utf8_lossy();
+    let agreement = |listed: &str| {
+        let pairs = listed.trim_start_matches([' ', '*']).rsplit('/').zip(path.rsplit('/'));
+        pairs.take_while(|(listed, asked)| listed == asked).count()
+    };
+    let namesakes = list.lines().filter_map(entry).filter(|(_, listed)| agreement(listed) > 0);
+    let best = namesakes.min_by_key(|(_, listed)| (Reverse(agreement(listed)), listed.len()));
+    Some(list.trim()).filter(|text| !text.contains(char::is_whitespace)).or(best.map(|(sum, _)| sum))
 }
 
 impl Download {
@@ -106,8 +116,10 @@ impl Download {
         let is_right = self.is_right(host, &file)?;
         if is_right.unwrap_or(!is_folder && !force) {
             let inode = saving.options.attributes.enforce(host, &file)?;
-            let mut result =
-                fields! {"url" => self.request.url.as_str(), "msg" => "file already exists", "elapsed" => 0};
+            let mut result = fields! {
+                "url" => self.request.url.as_str(), "msg" => "file already exists", "elapsed" => 0,
+                "status_code" => NOT_MODIFIED,
+            };
             result.extend(path_result("dest", &file.path, Some(&inode)));
             return Plan::returning(result);
         }
@@ -164,7 +176,14 @@ impl Download {
                 Some((_, sum)) if *sum != kept.checksum => {
                     failure = Some(Error::new(format!("the download's checksum is {}, not {sum}", kept.checksum)));
                 }
-                _ => result.extend(response.save(host, &self.task.dest, &self.task.saving)?),
+                _ => {
+                    let path = response.destination(host, &self.task.dest)?;
+                    let file = locate(host, &path, Follow::No)?;
+                    let old = if file.regular().is_ok() { host.get(&Digest(file.path))? } else { None };
+                    let (old, source) = (old.and_then(|old| old.checksum), kept.body().display().to_string());
+                    result.extend(fields! {"checksum_dest" => old, "src" => source});
+                    result.extend(response.save(host, &path, &self.task.saving)?);
+                }
             }
         }
         Ok(Plan::Done(Outcome { result, failure, ..Outcome::default() }))
@@ -173,11 +192,22 @@ impl Download {
 
 #[cfg(test)]
 mod tests {
+    fn sum_of<'a>(path: &str, list: &'a str) -> Option<&'a str> {
+        super::sum_of(&format!("http://a.test/{path}").parse().unwrap(), list)
+    }
+
+    #[test]
+    fn tells_files_of_one_name_apart_by_their_folders() {
+        let list = "aa  ./netboot/gtk/mini.iso\nbb  ./netboot/mini.iso\ncc  ./mini.iso\n";
+        let paths = ["images/netboot/gtk/mini.iso", "images/netboot/mini.iso", "images/mini.iso"];
+        assert_eq!(paths.map(|path| sum_of(path, list)), ["aa", "bb", "cc"].map(Some));
+    }
+
     #[test]
     fn finds_a_checksum_in_each_kind_of_list() {
         for list in ["aa  x\r\nbb  ./a b\r\n", "bb *a b", "SHA256 (x) = aa\nSHA256 (a b) = bb\n", "bb\n"] {
-            assert_eq!(super::sum_of("a b", list), Some("bb"), "{list}");
+            assert_eq!(sum_of("a b", list), Some("bb"), "{list}");
         }
-        assert_eq!(super::sum_of("b", "aa  a b\n"), None);
+        assert_eq!(sum_of("b", "aa  a b\n"), None);
     }
 }

@@ -1,16 +1,16 @@
-//! Requests that a host makes with curl or wget. No setting is an argument: curl reads them from standard input,
-//! and wget, which cannot, from a private file.
+//! Requests that a host makes.
 //!
-//! Redirects are followed from here, one request each, so that both tools treat them and their credentials alike.
+//! Redirects are followed from here, one request each, so that curl and wget treat them and their credentials alike.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use bstr::ByteSlice;
-use percent_encoding::percent_decode_str;
+use indexmap::IndexMap;
 use url::Url;
 
+use super::login::take_login;
 use super::response::Response;
+use crate::bail;
 use crate::error::Result;
 use crate::host::{Plan, Planner, planner};
 use crate::remote::Script;
@@ -21,7 +21,6 @@ use crate::resource::system::values::Line;
 use crate::secret::Secret;
 use crate::template::Value;
 use crate::template::value::Fields;
-use crate::{bail, sh};
 
 const MAX_REDIRECTS: usize = 10;
 
@@ -48,7 +47,7 @@ parameters! {
         http_agent: Line = "ansible-httpget",
         /// Check the server's certificate.
         validate_certs: bool = true,
-        /// A PEM file of the CAs to trust.
+        /// A PEM file of the CAs to trust, in place of the host's.
         ca_path: Option<Line>,
         /// A PEM file with the client's certificate, and perhaps its key.
         client_cert: Option<Line>,
@@ -63,6 +62,14 @@ parameters! {
     }
 }
 
+impl Client {
+    fn take_login(&mut self, url: &mut Url) {
+        if let Some((user, password)) = take_login(url) {
+            (self.url_username, self.url_password) = (Some(Line(user)), Some(password));
+        }
+    }
+}
+
 choices! {
     pub enum Redirects { All = "all", Yes = "yes", Safe = "safe", Urllib2 = "urllib2", None = "none", No = "no" }
 }
@@ -72,11 +79,13 @@ pub type Sequel<T> = Arc<dyn Fn(T) -> Result<Planner> + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Request {
-    client: Client,
-    exports: Script,
+    pub(super) client: Client,
+    pub(super) exports: Script,
     pub url: Url,
     pub method: String,
     pub headers: Vec<(String, String)>,
+    /// Those that the site has set on the way here.
+    pub(super) cookies: IndexMap<String, String>,
     /// A command that prints the body.
     pub body: Option<Script>,
     pub seconds: u32,
@@ -97,10 +106,10 @@ impl Request {
         if !matches!(url.scheme(), "http" | "https" | "ftp" | "file") {
             bail!("`url` must start with http, https, ftp or file");
         }
-        if let Some((user, password)) = take_login(&mut url) {
-            (client.url_username, client.url_password) = (Some(Line(user)), Some(password));
+        for text in [&mut client.url_username, &mut client.ca_path, &mut client.client_cert, &mut client.client_key] {
+            text.take_if(|text| text.0.is_empty());
         }
-        client.url_username.take_if(|user| user.0.is_empty());
+        client.take_login(&mut url);
         let header = |(name, value): (&Arc<str>, &Value)| (name.to_string(), value.to_string().trim().to_owned());
         let headers: Vec<_> = client.headers.iter().flatten().map(header).collect();
         let password = client.url_password.iter().map(Secret::expose);
@@ -114,6 +123,7 @@ impl Request {
             url,
             method: "GET".into(),
             headers,
+            cookies: IndexMap::new(),
             body: None,
             seconds,
             redirects: Redirects::All,
@@ -141,10 +151,9 @@ impl Request {
         if url.origin() != self.url.origin() && !is_upgrade {
             (moved.client.url_username, moved.client.url_password) = (None, None);
             moved.drop_headers(&["authorization", "cookie"]);
+            moved.cookies.clear();
         }
-        if let Some((user, password)) = take_login(&mut url) {
-            (moved.client.url_username, moved.client.url_password) = (Some(Line(user)), Some(password));
-        }
+        moved.client.take_login(&mut url);
         Request { url, ..moved }
     }
 
@@ -152,8 +161,12 @@ impl Request {
         self.headers.retain(|(name, _)| !names.iter().any(|dropped| dropped.as_ref().eq_ignore_ascii_case(name)));
     }
 
+    pub(super) fn has_header(&self, name: &str) -> bool {
+        self.headers.iter().any(|(given, _)| given.eq_ignore_ascii_case(name))
+    }
+
     pub fn add_header_unless_given(&mut self, name: &str, value: String) {
-        if !self.headers.iter().any(|(given, _)| given.eq_ignore_ascii_case(name)) {
+        if !self.has_header(name) {
             self.headers.push((name.into(), value));
         }
     }
@@ -169,7 +182,7 @@ impl Request {
         planner(move |_| {
             let (request, sequel) = (self.clone(), sequel.clone());
             let answered = move |output| {
-                let response = Response::parse(&output, &request.url, request.hops > 0);
+                let response = Response::parse(&output, &request.url, request.hops > 0, request.cookies.clone());
                 response.map_or_else(failing, |response| request.go_on(response, sequel))
             };
             Ok(Plan::Run(script.clone(), Box::new(answered)))
@@ -201,8 +214,8 @@ impl Request {
         let is_redirect = follows && matches!(response.status, 301..=303 | 307 | 308);
         let Some(location) = response.header("location").filter(|_| is_redirect) else { return Ok(None) };
         let url = self.url.join(location).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let mut next =
-            self.moved_to(url.ok_or_else(|| format!("{} redirects to {location}, which is not followed", self.url))?);
+        let url = url.ok_or_else(|| format!("{} redirects to {location}, which is not followed", self.url))?;
+        let mut next = Request { cookies: response.cookies.clone(), ..self.clone() }.moved_to(url);
         next.hops += 1;
         if next.hops > MAX_REDIRECTS {
             bail!("{} redirects more than {MAX_REDIRECTS} times", self.url);
@@ -214,134 +227,6 @@ impl Request {
         }
         Ok(Some(next))
     }
-
-    /// Prints what [`Response::parse`] reads.
-    fn script(&self) -> Script {
-        let place = self.folder.as_ref().map_or(sh!(r#""${TMPDIR:-/tmp}""#), |folder| sh!("{}", folder));
-        let mut script = self.exports.clone();
-        script.then(sh!(r#"_at=$(mktemp -d {}/.push.XXXXXXXX) || exit; trap 'rm -rf "$_at"' EXIT"#, place));
-        self.body.iter().for_each(|body| _ = script.then(sh!(r#"{} >"$_at/sent" || exit"#, body)));
-        script.then(sh!(r#": >"$_at/head"; : >"$_at/body"; _how={}"#, self.method));
-        script.then(match self.url.to_file_path() {
-            Ok(path) if self.url.scheme() == "file" => sh!(r#"cat {} >"$_at/body"; _status=$?"#, path),
-            _ => sh!(
-                r#"if command -v curl >/dev/null; then {}
-                elif command -v wget >/dev/null; then {}
-                else echo 'the host has neither curl nor wget' >&2; exit 1; fi"#,
-                self.curl(),
-                self.wget()
-            ),
-        });
-        script.then(sh!(r#"[ "$_how" != HEAD ] || : >"$_at/body""#));
-        if self.client.decompress {
-            script.then(sh!(r#"if [ -s "$_at/body" ] && grep -qi '^ *content-encoding: *gzip' "$_at/head"; then
-                  mv "$_at/body" "$_at/packed" && gzip -dc <"$_at/packed" >"$_at/body" || exit
-                fi"#));
-        }
-        script.then(sh!(r#"echo $_status; wc -c <"$_at/head"; wc -c <"$_at/body""#));
-        script.then(match &self.keeps_body {
-            Some(tool) => sh!(r#"sha1sum <"$_at/body" && {} <"$_at/body" && echo "$_at" && trap - EXIT || exit"#, tool),
-            None => sh!("echo; echo; echo"),
-        });
-        script.then(sh!(r#"cat "$_at/head" {}"#, if self.returns_body { sh!(r#""$_at/body""#) } else { sh!("") }));
-        script
-    }
-
-    fn header_lines(&self) -> impl Iterator<Item = String> {
-        self.headers.iter().map(|(name, value)| format!("{name}: {value}"))
-    }
-
-    fn ciphers(&self) -> Option<String> {
-        Some(itertools::join(&self.client.ciphers, ":")).filter(|ciphers| !ciphers.is_empty())
-    }
-
-    fn curl(&self) -> Script {
-        let client = &self.client;
-        let text = |line: &Option<Line>| line.clone().map(|line| line.0);
-        let password = client.url_password.as_ref().map_or("", Secret::expose);
-        let user = text(&client.url_username).or(client.use_gssapi.then(String::new));
-        let flags = [
-            ("insecure", !client.validate_certs),
-            ("netrc-optional", client.use_netrc && user.is_none()),
-            ("anyauth", user.is_some() && !client.force_basic_auth && !client.use_gssapi),
-            ("negotiate", client.use_gssapi),
-            ("head", self.method == "HEAD"),
-        ];
-        let values = [
-            ("url", Some(self.url.to_string())),
-            ("request", Some(self.method.clone()).filter(|_| self.url.scheme() != "ftp")),
-            ("user", user.map(|user| format!("{user}:{password}"))),
-            ("user-agent", Some(client.http_agent.0.clone())),
-            ("connect-timeout", Some(self.seconds.to_string())),
-            ("speed-time", Some(self.seconds.to_string())),
-            ("cacert", text(&client.ca_path)),
-            ("cert", text(&client.client_cert)),
-            ("key", text(&client.client_key)),
-            ("ciphers", self.ciphers()),
-            ("unix-socket", text(&self.socket)),
-            ("noproxy", (!client.use_proxy).then(|| "*".into())),
-        ];
-        let values = values.into_iter().chain(self.header_lines().map(|line| ("header", Some(line))));
-        let quoted = |value: String| value.replace('\\', r"\\").replace('"', r#"\""#);
-        let mut settings: String =
-            values.filter_map(|(name, value)| Some(format!("{name} = \"{}\"\n", quoted(value?)))).collect();
-        settings.extend(flags.iter().filter(|(_, is_set)| *is_set).map(|(name, _)| format!("{name}\n")));
-        let body = Script::words(self.body.iter().map(|_| sh!(r#"--data-binary "@$_at/sent""#)));
-        sh!(
-            r#"{} | curl -q -gsS -K - -D "$_at/head" -o "$_at/body" {}; _status=$?"#,
-            Script::printing(settings.as_bytes()),
-            body
-        )
-    }
-
-    fn wget(&self) -> Script {
-        let client = &self.client;
-        if self.socket.is_some() || client.use_gssapi {
-            return sh!("echo '`unix_socket` and `use_gssapi` need curl on the host' >&2; exit 1");
-        }
-        let text = |line: &Option<Line>| line.clone().map(|line| line.0);
-        let switch = |is_on: bool| Some(if is_on { "on" } else { "off" }.to_owned());
-        let values = [
-            ("method", Some(self.method.clone()).filter(|method| method != "GET")),
-            ("user", text(&client.url_username)),
-            ("password", client.url_password.as_ref().map(|password| password.expose().into())),
-            ("auth_no_challenge", switch(client.force_basic_auth)),
-            ("user_agent", Some(client.http_agent.0.clone())),
-            ("timeout", Some(self.seconds.to_string())),
-            ("check_certificate", switch(client.validate_certs)),
-            ("ca_certificate", text(&client.ca_path)),
-            ("certificate", text(&client.client_cert)),
-            ("private_key", text(&client.client_key)),
-            ("ciphers", self.ciphers()),
-            ("use_proxy", switch(client.use_proxy)),
-            ("netrc", switch(client.use_netrc)),
-        ];
-        let values = values.into_iter().chain(self.header_lines().map(|line| ("header", Some(line))));
-        let settings: String = values.filter_map(|(name, value)| Some(format!("{name} = {}\n", value?))).collect();
-        let body = Script::words(self.body.iter().map(|_| sh!(r#"--body-file "$_at/sent""#)));
-        // 6 and 8 say that the server has answered with an error, which is for the task to judge.
-        sh!(
-            r#"{} >"$_at/url"; {} >"$_at/settings"
-            LC_ALL=C wget --config "$_at/settings" -nv -S -t 1 --max-redirect 0 --content-on-error --no-hsts \
-              -i "$_at/url" -O "$_at/body" {} 2>"$_at/head"; _status=$?; rm "$_at/url" "$_at/settings"
-            case $_status in 0 | 6 | 8) ! grep -q '^  HTTP/' "$_at/head" || _status=0 ;; esac
-            [ $_status = 0 ] || grep -v -e '^  ' -e '^No URLs' "$_at/head" >&2"#,
-            Script::printing(format!("{}\n", self.url).as_bytes()),
-            Script::printing(settings.as_bytes()),
-            body
-        )
-    }
-}
-
-/// Takes the user and the password out of an address.
-pub fn take_login(url: &mut Url) -> Option<(String, Secret)> {
-    let decode =
-        |text: &str| percent_decode_str(text).collect::<Vec<_>>().replace("\n", "").to_str_lossy().into_owned();
-    let user = Some(decode(url.username())).filter(|user| !user.is_empty())?;
-    // A token may stand in the user's place.
-    crate::secret::register(url.password().unwrap_or(url.username()));
-    let password = Secret::new(&decode(url.password().unwrap_or_default()));
-    url.set_password(None).and(url.set_username("")).ok().map(|()| (user, password))
 }
 
 fn failing(error: crate::error::Error) -> Planner {

@@ -1,10 +1,11 @@
 //! What a host gets from elsewhere: over HTTP, and from Git.
 
 mod body;
-mod checkout;
+mod fetcher;
 mod get_url;
 mod git;
 pub mod http;
+pub mod login;
 mod response;
 mod uri;
 

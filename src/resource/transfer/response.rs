@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use indexmap::IndexMap;
+use itertools::Itertools;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
@@ -24,6 +26,8 @@ pub struct Response {
     pub reason: String,
     /// The names are in small letters.
     pub headers: Vec<(String, String)>,
+    /// Those of the redirects before it too.
+    pub cookies: IndexMap<String, String>,
     pub size: u64,
     pub body: Vec<u8>,
     pub kept: Option<Kept>,
@@ -39,7 +43,12 @@ pub struct Kept {
 }
 
 impl Response {
-    pub fn parse(output: &Output, url: &Url, is_redirected: bool) -> Result<Response> {
+    pub fn parse(
+        output: &Output,
+        url: &Url,
+        is_redirected: bool,
+        cookies: IndexMap<String, String>,
+    ) -> Result<Response> {
         let parts: Vec<_> = output.success()?.splitn_str(7, "\n").collect();
         let [status, head_size, size, sha1, checksum, folder, rest] = parts[..] else { return Err(output.complaint()) };
         let word = |line: &[u8]| line.fields().next().unwrap_or_default().to_str_lossy().into_owned();
@@ -53,6 +62,7 @@ impl Response {
             status: 200,
             reason: "OK".into(),
             headers: Vec::new(),
+            cookies,
             size: word(size).parse().unwrap_or_default(),
             body: body.into(),
             kept: (!folder.is_empty()).then_some(kept),
@@ -62,6 +72,9 @@ impl Response {
         } else if url.scheme().starts_with("http") {
             head.to_str_lossy().lines().for_each(|line| response.take_in(line.trim()));
         }
+        let set = response.headers.iter().filter(|(name, _)| name == "set-cookie");
+        let set = set.filter_map(|(_, value)| value.split(';').next()?.split_once('='));
+        response.cookies.extend(set.map(|(name, value)| (name.into(), value.into())));
         Ok(response)
     }
 
@@ -102,18 +115,26 @@ impl Response {
         suggested.map_or_else(|| name_in(&self.url), |name| name.to_string_lossy().into())
     }
 
-    /// Plans the kept body as the file `dest`, or as a file in that folder.
-    pub fn save(&self, host: &mut Host<'_>, dest: &Path, saving: &Saving) -> Planned<Fields> {
-        let Some(kept) = &self.kept else { bail!("the reply was not kept") };
+    /// `dest`, or a file in that folder.
+    pub fn destination(&self, host: &mut Host<'_>, dest: &Path) -> Planned<PathBuf> {
         let is_folder = locate(host, dest, Follow::Yes)?.inode.as_ref().is_some_and(Inode::is_folder);
-        let path = if is_folder { dest.join(self.file_name()) } else { dest.into() };
-        let origin = Some(Origin::Host(kept.folder.join("body"), self.size));
+        Ok(if is_folder { dest.join(self.file_name()) } else { dest.into() })
+    }
+
+    /// Plans the kept body as a file.
+    pub fn save(&self, host: &mut Host<'_>, path: &Path, saving: &Saving) -> Planned<Fields> {
+        let Some(kept) = &self.kept else { bail!("the reply was not kept") };
+        let origin = Some(Origin::Host(kept.body(), self.size));
         let (file, body) =
-            (locate(host, &path, Follow::No)?, Body { checksum: Some(kept.sha1.clone()), bytes: None, origin });
+            (locate(host, path, Follow::No)?, Body { checksum: Some(kept.sha1.clone()), bytes: None, origin });
         let (inode, mut result) = saving.save(host, &file, &body, None)?;
-        result.extend(path_result("dest", &path, Some(&inode)));
+        result.extend(path_result("dest", path, Some(&inode)));
         Ok(result)
     }
+}
+
+pub fn cookie_line(cookies: &IndexMap<String, String>) -> String {
+    cookies.iter().map(|(name, value)| format!("{name}={value}")).join("; ")
 }
 
 /// The last part of an address, as a file's name.
@@ -124,6 +145,10 @@ pub fn name_in(url: &Url) -> String {
 }
 
 impl Kept {
+    pub fn body(&self) -> PathBuf {
+        self.folder.join("body")
+    }
+
     pub fn removal(&self, next: Planner) -> Plan {
         Plan::Run(sh!("rm -rf {}", self.folder), Box::new(|_| next))
     }

@@ -7,13 +7,13 @@ use itertools::Itertools;
 
 use super::body::{Format, local_file};
 use super::http::{Client, Redirects, Request};
-use super::response::Response;
+use super::response::{Response, cookie_line};
 use crate::error::{Error, Result};
 use crate::host::{Host, Outcome, Plan, Planned, Planner, planner};
 use crate::remote::Script;
 use crate::resource::file::{Attributes, Saving, WriteOptions};
 use crate::resource::system::command::exists;
-use crate::resource::system::values::{Line, Name};
+use crate::resource::system::values::{Line, Name, tool_path};
 use crate::resource::{Controller, Module};
 use crate::template::value::{Fields, one_or_many};
 use crate::template::{Value, json};
@@ -92,14 +92,16 @@ impl Uri {
         (request.redirects, request.socket) = (self.follow_redirects, self.unix_socket.clone());
         request.returns_body = self.dest.is_none() || self.return_content;
         request.keeps_body = self.dest.as_ref().map(|_| "sha1sum".into());
+        let boundary = data_encoding::HEXLOWER.encode(&crate::secret::random_bytes::<16>());
+        if let Some(kind) = self.body_format.content_type(&boundary) {
+            request.add_header_unless_given("Content-Type", kind);
+        }
         request.body = match (&self.body, &self.src) {
             (Some(_), Some(_)) => bail!("`src` cannot be given along with `body`"),
             (Some(body), None) => {
-                let (bytes, kind) = self.body_format.encode(body, controller.scope)?;
-                kind.into_iter().for_each(|kind| request.add_header_unless_given("Content-Type", kind));
-                Some(Script::printing(&bytes))
+                Some(Script::printing(&self.body_format.encode(body, &boundary, controller.scope)?))
             }
-            (None, Some(path)) if self.remote_src => Some(sh!("cat <{}", path)),
+            (None, Some(path)) if self.remote_src => Some(sh!("cat <{}", tool_path(path))),
             (None, Some(path)) => Some(Script::printing(&local_file(path, controller.scope)?)),
             (None, None) => matches!(&*request.method, "POST" | "PUT" | "PATCH").then(|| sh!(":")),
         };
@@ -122,7 +124,8 @@ impl Uri {
         if let Some(dest) = self.dest.as_ref().filter(|_| !matches!(response.status, 304 | ..0)) {
             let saving =
                 Saving { options: WriteOptions { attributes: self.attributes.clone(), validate: None }, backup: false };
-            let saved = response.save(host, dest, &saving)?;
+            let path = response.destination(host, dest)?;
+            let saved = response.save(host, &path, &saving)?;
             result.extend(
                 saved.into_iter().map(|(name, value)| (if &*name == "dest" { "path".into() } else { name }, value)),
             );
@@ -141,12 +144,10 @@ fn describe(response: &Response) -> Fields {
             result.insert(name.replace('-', "_").into(), values.join(", ").into());
         }
     }
-    let set = response.headers.iter().filter(|(name, _)| name == "set-cookie");
-    let cookies: Vec<_> = set.filter_map(|(_, value)| value.split(';').next()?.split_once('=')).collect();
     result.extend(fields! {
         "status" => response.status, "url" => response.url.as_str(), "redirected" => response.is_redirected,
-        "msg" => response.message(), "cookies" => Value::from_pairs(cookies.iter().copied()),
-        "cookies_string" => cookies.iter().map(|(name, value)| format!("{name}={value}")).join("; "),
+        "msg" => response.message(), "cookies" => Value::from_pairs(response.cookies.clone()),
+        "cookies_string" => cookie_line(&response.cookies),
     });
     if response.header("content-type").is_some_and(|kind| kind.contains("json") || kind.contains("javascript")) {
         result.extend(json::loads(&response.body.to_str_lossy()).ok().map(|value| ("json".into(), value)));
