@@ -185,3 +185,13 @@
     echo get app/secret | debconf-communicate | grep -Fx "0 it's #1 \$HOME"
     debconf-show app | grep -Fx '* app/on: true'
   drift: echo app app/on boolean false | debconf-set-selections
+
+- name: deb822-needs-components-for-a-release
+  tasks: "- deb822_repository: {name: tests, uris: 'copy:/var/repo', suites: stable}"
+  first: failed
+  says: must be given for a release
+
+- name: a-source-file-that-apt-would-pass-over
+  tasks: "- apt_repository: {repo: 'deb copy:/var/repo ./', filename: our tests, update_cache: false}"
+  first: failed
+  says: apt passes over

@@ -34,6 +34,28 @@ fn dnf_installs_upgrades_and_removes() {
 }
 
 #[test]
+fn dnf_knows_capabilities_and_globs() {
+    let fleet = Fleet::up_with(1, &[("PYTHON", "keep")]);
+    let installed = || fleet.on(1, "rpm -qa | sort | xargs");
+    fleet.on(1, "for v in 1 2; do rpm_package app $v 'Provides: editor lib'; done; rpm_package lib 1");
+    fleet.on(1, "dnf -qy --releasever 1 install app-1");
+    converge(&fleet, "- dnf: {name: [editor, lib], best: true, releasever: 1}");
+    assert_eq!(installed(), "app-1-1.noarch lib-1-1.noarch\n");
+    converge(&fleet, "- dnf: {name: 'ap*', state: latest, update_only: true, releasever: 1}");
+    assert_eq!(installed(), "app-2-1.noarch lib-1-1.noarch\n");
+}
+
+#[test]
+fn passwords_in_sources_are_masked() {
+    let fleet = Fleet::up(1);
+    fleet.write_tasks(
+        "- apt_repository: {repo: 'deb https://me:first-secret@a.test/ ./', update_cache: false}
+- deb822_repository: {name: b, uris: 'https://me:second-secret@b.test/', suites: ./}",
+    );
+    fleet.play(&["--diff", "-v"]).exits(0).says("@b.test").never_says("-secret");
+}
+
+#[test]
 fn pip_makes_an_environment_and_keeps_to_bounds() {
     let fleet = Fleet::up_with(1, &[("PYTHON", "keep")]);
     let task = |arguments: &str| {
@@ -50,6 +72,10 @@ fn pip_makes_an_environment_and_keeps_to_bounds() {
     assert_eq!(installed(), "my_tool==2.0\n");
     converge(&fleet, &task("name: my-tool, state: absent"));
     assert_eq!(installed(), "");
+    fleet.on(1, "echo my-tool >~/wanted");
+    fleet.write_tasks(&task("requirements: ~/wanted, extra_args: --target /srv/lib, umask: 0027"));
+    assert_eq!(fleet.play(&[]).exits(0).count("h1", "changed"), 1);
+    assert_eq!(fleet.on(1, "stat -c %a /srv/lib"), "750\n");
 }
 
 #[test]

@@ -10,6 +10,7 @@ use crate::host::{Diff, DiffLine, Host, Plan, Planned, Planner, planner};
 use crate::remote::Script;
 use crate::resource::file::remove;
 use crate::resource::system::command::exports;
+use crate::resource::transfer::login::mask_passwords;
 use crate::resource::{Controller, Module};
 use crate::template::Value;
 use crate::{bail, fields};
@@ -51,6 +52,7 @@ impl Module for AptKey {
         if sources.into_iter().filter(|given| *given).count() > 1 {
             bail!("only one of data, file, url and keyserver can be given");
         }
+        self.url.iter().for_each(|url| mask_passwords(url));
         let exports = exports(controller.environment)?;
         Ok(planner(move |host| self.plan(host, &exports)))
     }

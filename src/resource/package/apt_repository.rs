@@ -14,6 +14,7 @@ use crate::host::{Host, Outcome, Plan, Planned, Planner, planner};
 use crate::remote::Script;
 use crate::resource::file::{Mode, remove};
 use crate::resource::system::command::exports;
+use crate::resource::transfer::login::mask_passwords;
 use crate::resource::{Controller, Module};
 use crate::template::Value;
 use crate::{bail, fields};
@@ -78,6 +79,14 @@ impl Module for AptRepository {
         if self.repo.contains('\n') || !(is_source || self.ppa().is_some()) {
             bail!("`repo` must be one line like \"deb https://example.org/debian stable main\", or ppa:owner/name");
         }
+        if let Some(name) = &mut self.filename {
+            *name = name.strip_prefix(&format!("{SOURCES}.d/")).unwrap_or(name).into();
+            if name.starts_with('.') || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.:".contains(c)) {
+                bail!("`filename` must be letters, digits, `_`, `-` and `.`, since apt passes over other files");
+            }
+        }
+        self.filename.take_if(|name| name.is_empty());
+        mask_passwords(&self.repo);
         let (exports, this) = (exports(controller.environment)?, Arc::new(self));
         Ok(planner(move |host| this.plan(host, &exports)))
     }

@@ -9,6 +9,7 @@ use crate::host::{Host, Plan, Planned, Planner, planner};
 use crate::remote::Script;
 use crate::resource::file::{Follow, Mode, locate, remove};
 use crate::resource::system::command::exports;
+use crate::resource::transfer::login::mask_passwords;
 use crate::resource::{Controller, Module};
 use crate::{bail, fields};
 
@@ -76,6 +77,11 @@ impl Module for Deb822Repository {
         if self.state == Presence::Present && (self.uris.is_empty() || self.suites.is_empty()) {
             bail!("`uris` and suites are required, since apt refuses to work with a source that lacks them");
         }
+        let is_malformed = |suite: &String| suite.ends_with('/') != self.components.is_empty();
+        if self.state == Presence::Present && self.enabled != Some(false) && self.suites.iter().any(is_malformed) {
+            bail!("`components` must be given for a release, and cannot be for a path that ends in a slash");
+        }
+        self.uris.iter().chain(&self.signed_by).for_each(|url| mask_passwords(url));
         let exports = exports(controller.environment)?;
         Ok(planner(move |host| self.plan(host, &exports)))
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::any::Manager;
-use super::dnf::Rpm;
 use super::dpkg::Dpkg;
+use super::rpm::Rpm;
 use crate::error::Result;
 use crate::fields;
 use crate::host::{Host, Outcome, Plan, Planned, Planner, Stop, Tier, planner};

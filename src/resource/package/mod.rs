@@ -14,6 +14,7 @@ mod openpgp;
 mod pip;
 mod query;
 mod request;
+mod rpm;
 mod selections;
 mod transaction;
 mod version;
