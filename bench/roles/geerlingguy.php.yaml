@@ -1,0 +1,5 @@
+- hosts: all
+  become: true
+  roles: [geerlingguy.php]
+  vars:
+    php_enable_webserver: false
