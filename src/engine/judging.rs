@@ -52,7 +52,11 @@ impl Walker {
             if attempts > retries {
                 let unmet = Error::new(format!("`until` is still false after {attempts} attempts"))
                     .at(until.map_or(&task.place, Node::place));
-                self.queue.latest_mut().map(|item| item.outcome.failure.get_or_insert(unmet));
+                if let Some(item) = self.queue.latest_mut() {
+                    item.outcome.failure.get_or_insert(unmet);
+                    // As in Ansible, where the first attempt is then not counted.
+                    item.outcome.result.extend(fields! {"attempts" => retries});
+                }
                 break;
             }
             self.queue.records.last_mut().and_then(|record| record.items.pop());

@@ -11,7 +11,7 @@ use super::walker::Walker;
 use crate::error::{Blocker, Error, Result};
 use crate::host::{Effects, Fate, Inquiry, Plan, Planned, Planner, Site, Stop, Tier};
 use crate::playbook::Keyword;
-use crate::remote::{Failure, Route, Target};
+use crate::remote::{Failure, NOT_FOUND, Route, Target};
 use crate::template::{Value, Var, Vars};
 
 /// How often a task is planned again because the host changed between our read and our write.
@@ -59,7 +59,8 @@ impl Walker {
         Box::pin(async move {
             let mut queued = None;
             if let Some(job) = item.job.clone() {
-                match self.carry_out_in_time(&job, &mut item).await {
+                match self.carry_out_in_time(&job, &mut item).await.and_then(|done| self.excuse(&job, &mut item, done))
+                {
                     Ok(effects) => queued = effects.map(|effects| (effects, job.mode)),
                     Err(Interruption::Halt(halt)) => return Err(halt),
                     Err(Interruption::Lost(failure)) => {
@@ -82,6 +83,19 @@ impl Walker {
             self.queue.add(item, queued);
             Ok(())
         })
+    }
+
+    /// In a check, a task with `check_mode: false` may look for a program that an earlier task would have brought.
+    fn excuse(&self, job: &Job, item: &mut Item, done: Option<Effects>) -> Result<Option<Effects>, Interruption> {
+        let is_not_found = item.outcome.result.get("rc") == Some(&Value::from(NOT_FOUND));
+        let is_uncertain = || self.stage.fleet.member(&job.route.host).imagined.lock().uncertain;
+        match item.outcome.failure.take_if(|_| self.stage.fleet.options.check && is_not_found && is_uncertain()) {
+            Some(error) => {
+                item.outcome = Default::default();
+                Err(Interruption::Stop(Stop::Unknown(format!("{}, but an earlier task may bring it", error.message))))
+            }
+            None => Ok(done),
+        }
     }
 
     /// Applies the variables that an item sets, and its change to the inventory.

@@ -106,18 +106,19 @@ impl Batch {
 
 type Numbered<'a> = (usize, &'a Step);
 
-/// Splits the steps into single operations, and stretches that share a commit.
+/// Splits the steps into single operations, and stretches that share a commit or a replacement.
 fn runs<'a>(steps: &'a [Numbered<'a>]) -> Vec<&'a [Numbered<'a>]> {
     let mut kind = None;
     let shares_commit = |(_, a): &Numbered<'_>, (_, b): &Numbered<'_>| {
         kind = match a {
             Step::Commit(change) => Some(change.key.kind()),
             Step::AfterCommit(_) => kind,
-            Step::Operation(_) => None,
+            Step::Operation(_) | Step::Replace(..) => None,
         };
         match b {
             Step::Commit(change) => kind == Some(change.key.kind()),
             Step::AfterCommit(_) => kind.is_some(),
+            Step::Replace(key, write) => write.is_amendment && matches!(a, Step::Replace(earlier, _) if earlier == key),
             Step::Operation(_) => false,
         }
     };
@@ -134,6 +135,9 @@ fn add_writes(
             run.iter().filter_map(|(_, step)| if let Step::Commit(change) = step { Some(change) } else { None });
         let operations = first.key.commit_all(&net_changes(changes)).map_err(|error| (run[0].0, error))?;
         writes.extend(operations.into_iter().map(|operation| (operation, plans.clone())));
+    }
+    if let (Step::Replace(_, first), Step::Replace(_, last)) = (run[0].1, run[run.len() - 1].1) {
+        writes.push((Operation::Write(first.carrying(last)), plans));
     }
     for (plan, step) in run {
         if let Step::Operation(operation) | Step::AfterCommit(operation) = step {

@@ -19,4 +19,4 @@ pub use fact::{Change, Difference, Fact, Probe};
 pub use key::{AnyState, Findings};
 pub use model::{Mode, Model, Predictions, Reading};
 pub use plan::{Inquiry, Outcome, Plan, Planned, Planner, Question, Site, Stop, Tier, planner};
-pub use view::{Effects, Host};
+pub use view::{Effects, Host, Replacement};

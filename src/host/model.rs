@@ -52,10 +52,8 @@ impl Model {
             effects: Effects::default(),
             met_failed_read: false,
         };
-        let planned = plan(&mut host).map_err(|stop| match stop {
-            Stop::Failed(error) if host.met_failed_read && predictions.uncertain => Stop::Missing(error),
-            stop => stop,
-        });
+        let planned = plan(&mut host)
+            .map_err(|stop| if host.met_failed_read && predictions.uncertain { stop.or_missing() } else { stop });
         match planned {
             Ok(plan) => {
                 host.predictions.uncertain |= mode.check && host.effects.reach_unknown;

@@ -35,6 +35,26 @@ pub enum Stop {
     Failed(Error),
 }
 
+impl Stop {
+    /// Changes the error, if there is one.
+    pub fn map(self, change: impl FnOnce(Error) -> Error) -> Stop {
+        match self {
+            Stop::Failed(error) => Stop::Failed(change(error)),
+            Stop::Missing(error) => Stop::Missing(change(error)),
+            other => other,
+        }
+    }
+
+    pub fn within(self, what: impl std::fmt::Display) -> Stop {
+        self.map(|error| error.within(what))
+    }
+
+    /// For a failure that an earlier task of unknown reach might have prevented.
+    pub fn or_missing(self) -> Stop {
+        if let Stop::Failed(error) = self { Stop::Missing(error) } else { self }
+    }
+}
+
 impl<E: Into<Error>> From<E> for Stop {
     fn from(error: E) -> Stop {
         Stop::Failed(error.into())

@@ -36,6 +36,23 @@ pub(super) enum Step {
     Commit(AnyChange),
     /// Goes after the commit that it stands in, which it does not split.
     AfterCommit(Operation),
+    Replace(Key, Replacement),
+}
+
+/// A script that gives an object new content.
+pub struct Replacement {
+    pub opening: Script,
+    pub content: Script,
+    pub closing: Script,
+    /// It changes nothing but the content. So if the write before it replaces the same object, that can carry it.
+    pub is_amendment: bool,
+}
+
+impl Replacement {
+    /// The script, with the content of this or of a later amendment.
+    pub fn carrying(&self, latest: &Replacement) -> Script {
+        [&self.opening, &latest.content, &self.closing].into_iter().cloned().collect()
+    }
 }
 
 impl Effects {
@@ -131,8 +148,10 @@ impl Host<'_> {
         let start = self.effects.steps.len();
         let planned = plan(self)?;
         for step in &mut self.effects.steps[start..] {
-            if let Step::Operation(operation) = step {
-                *step = Step::AfterCommit(operation.clone());
+            match step {
+                Step::Operation(operation) => *step = Step::AfterCommit(operation.clone()),
+                Step::Replace(_, write) => *step = Step::AfterCommit(Operation::Write(write.carrying(write))),
+                Step::Commit(_) | Step::AfterCommit(_) => {}
             }
         }
         Ok(planned)
@@ -150,6 +169,11 @@ impl Host<'_> {
     /// Queues a script whose effects are all predicted.
     pub fn write(&mut self, script: Script) {
         self.queue(Operation::Write(script));
+    }
+
+    /// Like [`Host::write`], but consecutive edits of one object are written once.
+    pub fn replace<F: Fact>(&mut self, object: F, replacement: Replacement) {
+        self.effects.steps.push(Step::Replace(Key::new(object), replacement));
     }
 
     /// Queues a script that may change anything. It is sent at once, in step with the other hosts, and all reads are dropped.

@@ -21,7 +21,7 @@ pub use escalation::{Become, Method};
 pub use guard::Guarded;
 pub use link::{Link, Pool, Route, Target};
 pub use lock::Claim;
-pub use operation::{Failure, Operation, Output, Reply, STALE};
+pub use operation::{Failure, NOT_FOUND, Operation, Output, Reply, STALE};
 pub use poll::{Channel, Poll};
 pub use script::{Script, Word};
 pub use shell::{Listener, Notice};

@@ -10,6 +10,9 @@ use crate::error::{Error, Result};
 /// The exit status of a write that found the host no longer as it was read. Its task is planned again.
 pub const STALE: i32 = 75;
 
+/// The status of a command that the shell cannot find.
+pub const NOT_FOUND: i32 = 127;
+
 #[derive(Clone)]
 pub enum Operation {
     /// Changes nothing. It runs in the shell itself under `LC_ALL=C`, so it must not `exit` or `cd`.

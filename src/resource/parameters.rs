@@ -307,3 +307,7 @@ impl Object for Expression {}
 parameter!(Expression, Expression, |value| {
     value.downcast_object_ref::<Expression>().cloned().ok_or_else(|| "must be written in the task itself".into())
 });
+
+choices! {
+    pub enum Presence { Present = "present", Absent = "absent" }
+}

@@ -491,3 +491,13 @@
   says: cn=a,dc=nodomain.*requires (the )?attribute 'sn'
   check: |
     test "$(slapcat | grep -c ^dn:)" = 1
+
+- name: a-result-that-is-not-utf-8-fails-only-its-task
+  setup: |
+    printf '\x30\x0d\x02\x01\x01\x61\x08\x0a\x01\x31\x04\x00\x04\x01\xff' >/srv/reply
+    setsid -f socat TCP-LISTEN:389,bind=127.0.0.1,fork,reuseaddr SYSTEM:'head -c1 >/dev/null; cat /srv/reply; sleep 2' >/dev/null 2>&1
+    until nc -z 127.0.0.1 389; do sleep 0.05; done
+  tasks: |
+    - ldap_entry: {server_uri: "ldap://127.0.0.1", bind_dn: cn=a, bind_pw: word, dn: cn=b, objectClass: person}
+  first: failed
+  says: the LDAP server sent a malformed result

@@ -81,6 +81,32 @@
     - apt: {deb: "copy:///var/repo/other_1.deb"}
   check: grep -x 3 /usr/share/app/version && test -e /usr/share/lib -a -e /usr/share/other
 
+- name: package-file-behind-a-login
+  why: The password is in no process's arguments.
+  suites: [bookworm, trixie]
+  setup: |
+    deb app 1; publish
+    echo '/:ann:se@cret' >/tmp/httpd.conf; busybox httpd -p 127.0.0.1:8080 -h /var/repo -c /tmp/httpd.conf
+    mv /usr/lib/apt/apt-helper{,.real}
+    printf '#!/bin/sh\necho "$@" >/run/arguments; exec $0.real "$@"\n' | install /dev/stdin /usr/lib/apt/apt-helper
+  tasks: |
+    - apt: {deb: "http://ann:se%40cret@127.0.0.1:8080/app_1.deb"}
+  check: test -e /usr/share/app && grep app_1 /run/arguments && ! grep cret /run/arguments
+
+- name: a-version-that-is-too-old-is-not-installed
+  setup: deb app 1; publish
+  tasks: |
+    - apt: {name: app>=2}
+  first: failed
+  says: the newest app is 1, not 2 or later
+  predictable: true
+
+- name: a-glob-beside-a-version-upgrades-nothing
+  setup: deb kit-a 1; dpkg -i /var/repo/kit-a_1.deb; deb kit-a 2; deb kit-b 2; deb app 1; deb app 2; publish
+  tasks: |
+    - apt: {name: [app=1, kit-*]}
+  check: test "$(cat /usr/share/{app,kit-a,kit-b}/version | xargs)" = '1 1 2'
+
 - name: the-lock-is-waited-for
   setup: |
     deb app 1; publish

@@ -111,6 +111,15 @@
   drift: |
     rm /srv/loaded
 
+- name: a-shell-reads-the-arguments-of-a-script
+  files:
+    files/print them.sh: |
+      #!/bin/sh
+      printf '%s|' "$@"
+  tasks: |
+    - script: {cmd: '"print them.sh" $HOME ''$HOME'' | tr a-z A-Z >/srv/out', creates: /srv/out}
+  check: grep -xF '/ROOT|$HOME|' /srv/out
+
 - name: script-and-raw
   files:
     files/greet.sh: |

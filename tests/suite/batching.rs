@@ -88,6 +88,17 @@ fn check_mode_reports_what_derives_from_a_command_as_unknown() {
 }
 
 #[test]
+fn a_forced_command_whose_program_is_still_to_come_is_unknown() {
+    let probe = "- {command: ./tool, check_mode: false, changed_when: false, register: said}
+- assert: {that: said.stdout == ''}";
+    Project::of_tasks(probe).push(&["play.yaml", "--check"]).exits(2).says("status 127");
+    let project = Project::of_tasks(&format!("- command: ln -s /bin/true tool\n{probe}"));
+    let check = project.push(&["play.yaml", "--check"]).exits(0).says("an earlier task may bring it");
+    assert_eq!(check.count("localhost", "skipped"), 3);
+    project.push(&["play.yaml"]).exits(0);
+}
+
+#[test]
 fn no_host_runs_a_command_before_all_have_done_the_task_before() {
     let tasks = "- shell: sleep {{ delay }}; echo one >>log\n- shell: echo two >>log";
     let hosts = "a delay=0.3\nb delay=0\n[all:vars]\nansible_connection=local";
@@ -102,4 +113,43 @@ fn timings_name_the_slow_task_first_and_its_phase_and_host() {
     project.push(&["play.yaml"]).exits(0).never_says("total ms");
     let run = project.push(&["play.yaml", "--timings"]).exits(0).says("1  localhost\n").says("rendering tasks");
     assert!(run.stderr.split("  task\n").nth(1).unwrap().lines().next().unwrap().contains("Slow (play.yaml:5"));
+}
+
+#[test]
+fn consecutive_edits_of_a_file_are_written_once() {
+    let fleet = Fleet::up(1);
+    fleet.on(1, "echo old >/srv/a");
+    fleet.wrap_tool("mv", "echo >>/tmp/renames; exec /bin/mv \"$@\"");
+    fleet.write_tasks(
+        "- {lineinfile: {path: /srv/a, line: '{{ item }}'}, loop: [one, two, three]}
+- replace: {path: /srv/a, regexp: old, replace: new}
+- lineinfile: {path: /srv/a, line: four, mode: '0600'}
+- lineinfile: {path: /srv/a, line: five}
+- copy: {dest: /srv/b, content: \"first\\n\", owner: daemon}
+- lineinfile: {path: /srv/b, line: second}",
+    );
+    assert_eq!(fleet.play(&[]).exits(0).count("h1", "changed"), 6);
+    let state = fleet.on(1, "wc -l </tmp/renames; cd /srv; stat -c '%a %U' a b; cat a b | xargs");
+    assert_eq!(state, "3\n600 root\n644 daemon\nnew one two three four five first second\n");
+}
+
+#[test]
+fn a_fleet_larger_than_the_forks_is_logged_out_of_host_by_host() {
+    let fleet = Fleet::up(2);
+    // The first host's second read is asked for by the other, after its own part is over.
+    fleet.write(
+        "play.yaml",
+        "- hosts: all
+  gather_facts: false
+  strategy: free
+  tasks:
+    - ping:
+    - {wait_for: {timeout: 1}, when: inventory_hostname == 'h2'}
+    - {ping: {}, delegate_to: h1, when: inventory_hostname == 'h2'}",
+    );
+    fleet.on(1, "echo 'echo \"$SSH_CONNECTION\" >>/tmp/logins' >/etc/ssh/sshrc");
+    for (forks, logins) in [("2", "1\n"), ("1", "2\n")] {
+        fleet.play(&["--forks", forks]).exits(0);
+        assert_eq!(fleet.on(1, "sort -u /tmp/logins | wc -l; : >/tmp/logins"), logins);
+    }
 }

@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::panic::{AssertUnwindSafe, Location};
+use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use futures_util::{StreamExt, stream};
+use futures_util::{FutureExt, StreamExt, stream};
 use ldap3::adapters::{Adapter, EntriesOnly, PagedResults};
 use ldap3::asn1::StructureTag;
 use ldap3::controls::{Assertion, ManageDsaIt, RawControl};
@@ -36,6 +38,22 @@ fn broken(error: LdapError) -> Error {
     }
 }
 
+/// ldap3 panics on a result that it cannot parse, such as one whose message is not UTF-8.
+async fn surviving<T>(request: impl Future<Output = Result<T>>) -> Result<T> {
+    static QUIETED: Once = Once::new();
+    QUIETED.call_once(|| {
+        let usual = std::panic::take_hook();
+        let is_ldap3 = |place: &Location<'_>| place.file().contains("/ldap3-");
+        std::panic::set_hook(Box::new(move |panic| {
+            if !panic.location().is_some_and(is_ldap3) {
+                usual(panic)
+            }
+        }));
+    });
+    let answered = AssertUnwindSafe(request).catch_unwind().await;
+    answered.unwrap_or_else(|_| Err("the LDAP server sent a malformed result".into()))
+}
+
 fn answer(result: &LdapResult, asked: impl FnOnce() -> String) -> Answer {
     let refusal = (result.rc != 0).then(|| {
         let whole = result.to_string();
@@ -62,11 +80,14 @@ impl Session {
         let (connection, mut ldap) = connected.map_err(|_| "the LDAP server does not answer")??;
         tokio::spawn(connection.drive());
         ldap.with_timeout(BIND_TIME);
-        let (name, result) = match &server.credentials {
-            Some((name, password)) => (name.as_str(), ldap.simple_bind(name, password.expose()).await),
-            None => ("SASL EXTERNAL", ldap.sasl_external_bind().await),
+        let bind = async {
+            let (name, result) = match &server.credentials {
+                Some((name, password)) => (name.as_str(), ldap.simple_bind(name, password.expose()).await),
+                None => ("SASL EXTERNAL", ldap.sasl_external_bind().await),
+            };
+            Ok(answer(&result.map_err(broken)?, || format!("the bind as `{name}`")))
         };
-        let bound = answer(&result.map_err(broken)?, || format!("the bind as `{name}`"));
+        let bound = surviving(bind).await?;
         let is_anonymous = server.credentials.as_ref().is_some_and(|(_, password)| password.expose().is_empty());
         let reads_under_way = if is_anonymous { ANONYMOUS_READS_UNDER_WAY } else { READS_UNDER_WAY };
         Ok(Session { ldap, bound, reads_under_way, paging: Default::default() })
@@ -93,17 +114,20 @@ impl Session {
     }
 
     async fn perform(&self, operation: &Operation) -> Reply {
-        Reply::Ldap(match operation {
-            Operation::Search(_, Read::Bind) => Ok(self.bound.clone()),
-            _ if let Err(refusal) = self.bound.success() => Err(refusal),
-            Operation::Search(_, Read::Search(search)) => self.search(search).await.map_err(broken),
-            Operation::Search(_, Read::Compare(dn, attribute)) => {
-                let compared = self.handle().compare(dn, attribute, "-").await.map_err(broken);
-                compared.map(|result| answer(&result.0, || format!("to compare {attribute} of `{dn}`")))
+        let request = async {
+            match operation {
+                Operation::Search(_, Read::Bind) => Ok(self.bound.clone()),
+                _ if let Err(refusal) = self.bound.success() => Err(refusal),
+                Operation::Search(_, Read::Search(search)) => self.search(search).await.map_err(broken),
+                Operation::Search(_, Read::Compare(dn, attribute)) => {
+                    let compared = self.handle().compare(dn, attribute, "-").await.map_err(broken);
+                    compared.map(|result| answer(&result.0, || format!("to compare {attribute} of `{dn}`")))
+                }
+                Operation::Update(_, stages) => Ok(self.write(stages).await),
+                _ => Err("internal error: this is no LDAP request".into()),
             }
-            Operation::Update(_, stages) => Ok(self.write(stages).await),
-            _ => return Reply::Skipped,
-        })
+        };
+        Reply::Ldap(surviving(request).await)
     }
 
     fn handle(&self) -> Ldap {

@@ -2,9 +2,10 @@ use super::records::{flag, imagine, look_up, overrides, planned_row, tool};
 use crate::error::Result;
 use crate::host::{Host, Plan, Planned, Planner};
 use crate::remote::Script;
+use crate::resource::parameters::Presence;
 use crate::resource::system::accounts::{Account, Database};
 use crate::resource::system::remedy::{Remedied, Remedy};
-use crate::resource::system::values::{Name, Presence};
+use crate::resource::system::values::Name;
 use crate::resource::{Controller, Module};
 use crate::{bail, fields, sh};
 

@@ -6,7 +6,8 @@ use ring::hmac;
 use crate::error::Result;
 use crate::host::{Host, Plan, Planned, Planner, planner};
 use crate::resource::file::TextFile;
-use crate::resource::system::values::{Name, Presence};
+use crate::resource::parameters::Presence;
+use crate::resource::system::values::Name;
 use crate::resource::{Controller, Module};
 use crate::{bail, fields};
 

@@ -5,9 +5,9 @@ use itertools::Itertools;
 use crate::error::Result;
 use crate::host::{Plan, Planner, planner};
 use crate::resource::file::{Attributes, Body, Digest, Follow, WriteOptions, locate, remove, write};
-use crate::resource::parameters::Parameter;
+use crate::resource::parameters::{Parameter, Presence};
 use crate::resource::system::login::WhoAmI;
-use crate::resource::system::values::{Line, Presence};
+use crate::resource::system::values::Line;
 use crate::resource::{Controller, Module};
 use crate::{bail, fields};
 

@@ -10,9 +10,10 @@ use crate::error::Result;
 use crate::host::{Host, Outcome, Plan, Planned, Planner, planner};
 use crate::remote::Script;
 use crate::resource::file::{Follow, locate};
+use crate::resource::parameters::Presence;
 use crate::resource::system::accounts::{Account, Database, Row};
 use crate::resource::system::remedy::{Remedied, Remedy};
-use crate::resource::system::values::{Line, Name, Presence, Umask};
+use crate::resource::system::values::{Line, Name, Umask};
 use crate::resource::{Controller, Module};
 use crate::{bail, fields, sh};
 

@@ -170,12 +170,14 @@ fn virtualization(sections: &Sections) -> Fields {
     let containers = [("/.dockerenv", "docker"), ("/run/.containerenv", "podman"), ("/proc/xen", "xen")];
     let guest = containers.into_iter().find(|(mark, _)| sections.has(mark)).map(|(_, kind)| kind);
     let guest = guest.or(Some(sections.text("/run/systemd/container")).filter(|kind| !kind.is_empty()));
+    let container = guest.filter(|kind| *kind != "xen").map(|_| "container");
     let guest = guest.or_else(|| makers.into_iter().find(|(sign, _)| maker.contains(sign)).map(|(_, kind)| kind));
     let (guest, host) =
         (guest.or((!sections.text("flags").is_empty()).then_some("kvm")), sections.has("/dev/kvm").then_some("kvm"));
     fields! {
         "virtualization_type" => guest.or(host).unwrap_or("NA"),
         "virtualization_role" => guest.map(|_| "guest").or(host.map(|_| "host")).unwrap_or("NA"),
-        "virtualization_tech_guest" => Value::from_iter(guest), "virtualization_tech_host" => Value::from_iter(host),
+        "virtualization_tech_guest" => Value::from_iter(container.into_iter().chain(guest)),
+        "virtualization_tech_host" => Value::from_iter(host),
     }
 }

@@ -10,7 +10,7 @@ use super::contents::{MAX_INLINE_BYTES, Origin};
 use super::edit::{announce, newborn, stage_beside};
 use super::{Attributes, Body, Digest, Entry, Inode, Kind, Located, read};
 use crate::error::Result;
-use crate::host::{Diff, DiffLine, Host, Planned};
+use crate::host::{Diff, DiffLine, Host, Planned, Replacement};
 use crate::remote::{Operation, STALE, Script, Transfer};
 use crate::resource::system::command::split_words;
 use crate::{bail, sh};
@@ -115,11 +115,10 @@ pub fn install(
     (after.details.size, after.details.links) = (content.body.size(), 1);
     after.details.times = [host.now().as_second(); 3];
     let may_overwrite = options.attributes.unsafe_writes && kept.is_some();
-    let mut script = if may_overwrite { stage_anywhere(target) } else { stage_beside(path) };
-    script.then(fill(&content));
+    let opening = if may_overwrite { stage_anywhere(target) } else { stage_beside(path) };
     let mut dress = kept.map(|old| take_over_attributes(path, old, after.gid)).unwrap_or_default();
     dress.then(adjust(&sh!(r#""$_new""#), &base, &after));
-    script.then(if may_overwrite { sh!("if $_renames; then {}\nfi", dress) } else { dress });
+    let mut script = if may_overwrite { sh!("if $_renames; then {}\nfi", dress) } else { dress };
     if let Some(Validator(command)) = &options.validate {
         let refuse = "validation failed, so the file is unchanged";
         script.then(sh!("{} </dev/null >&2 || { echo {} >&2; exit 1; }", command, refuse));
@@ -144,7 +143,9 @@ pub fn install(
     if kept.is_none() {
         script.then(sh!("[ ! -e /sys/fs/selinux/enforce ] || restorecon {} || :", path));
     }
-    send(host, script, &content.body);
+    let is_amendment =
+        content.is_edit && content.body.bytes.is_some() && kept == Some(&after) && options.validate.is_none();
+    send(host, path, Replacement { opening, content: fill(&content), closing: script, is_amendment }, &content.body);
     host.show(kept.map_or_else(|| announce(path, &after), |before| describe(path, before, &after)));
     host.predict(Entry(path.clone()), target.inode.clone(), Some(after.clone()));
     host.predict(Digest(path.clone()), before, Some(content.body));
@@ -169,13 +170,13 @@ fn stage_anywhere(file: &Located) -> Script {
     )
 }
 
-fn send(host: &mut Host<'_>, script: Script, body: &Body) {
+fn send(host: &mut Host<'_>, path: &Path, replacement: Replacement, body: &Body) {
     if !is_streamed(body) {
-        return host.write(script);
+        return host.replace(Digest(path.into()), replacement);
     }
     let body = body.clone();
     let produce = move |stream: &mut dyn std::io::Write| std::io::copy(&mut body.open()?, stream).map(drop);
-    host.queue(Operation::Transfer(Transfer::Up(script, Arc::new(produce))));
+    host.queue(Operation::Transfer(Transfer::Up(replacement.carrying(&replacement), Arc::new(produce))));
 }
 
 /// Writes `$_new`. Large content is hashed as it comes; if it cannot all be written, the hash is spoiled.

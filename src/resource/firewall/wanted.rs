@@ -187,9 +187,7 @@ impl Destination<'_> {
                 match result {
                     Ok(rules) => wanted.extend(rules),
                     Err(Stop::Need) => waits = true,
-                    Err(Stop::Failed(error)) => return Err(about(&typed.words, error).into()),
-                    Err(Stop::Missing(error)) => return Err(Stop::Missing(about(&typed.words, error))),
-                    Err(stop) => return Err(stop),
+                    Err(stop) => return Err(stop.map(|error| about(&typed.words, error))),
                 }
             }
         }

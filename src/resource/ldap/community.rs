@@ -6,14 +6,14 @@ use bstr::ByteSlice;
 
 use super::connection::Connection;
 use super::dn::Dn;
-use super::item::{Edit, Item, Presence, Verb};
+use super::item::{Edit, Existence, Item, Verb};
 use super::masking::masked;
-use super::module::State;
 use super::numbering::{numbered, split_number};
 use super::plan::Task;
 use crate::error::Result;
 use crate::host::Planner;
 use crate::remote::ldap::{Action, Modification, Update, Values};
+use crate::resource::parameters::Presence;
 use crate::resource::{Controller, Module};
 use crate::secret::Secret;
 use crate::template::Value;
@@ -67,7 +67,7 @@ parameters! {
         /// The entry's name.
         dn: Dn,
         /// Whether it is to be there.
-        state: State = "present",
+        state: Presence = "present",
         /// The classes of a new entry.
         objectClass: Vec<String>,
         /// The attributes of a new entry.
@@ -82,7 +82,7 @@ impl Module for LdapEntry {
 
     fn prepare(self, _: &Controller<'_>) -> Result<Planner> {
         let mut item =
-            Item::new(self.dn, if self.state == State::Present { Presence::Created } else { Presence::Absent });
+            Item::new(self.dn, if self.state == Presence::Present { Existence::Created } else { Existence::Absent });
         item.recursive = self.recursive;
         item.edits = Edit::all(Verb::Add, &self.attributes.unwrap_or_default())?;
         item.edits.push(Edit::new(
@@ -118,7 +118,7 @@ impl Module for LdapAttrs {
             ValuesState::Absent => Verb::Delete,
             ValuesState::Exact => Verb::Replace,
         };
-        let mut item = Item::new(self.dn, Presence::Required);
+        let mut item = Item::new(self.dn, Existence::Required);
         item.edits = Edit::all(verb, &self.attributes)?;
         // Here an empty list removes no value, and not all of them.
         item.edits.retain(|edit| verb != Verb::Delete || !edit.values.is_empty());
@@ -158,7 +158,7 @@ impl Module for LdapPasswd {
         if self.passwd.expose().is_empty() {
             bail!("`passwd` cannot be empty");
         }
-        let mut item = Item::new(self.dn, Presence::Required);
+        let mut item = Item::new(self.dn, Existence::Required);
         item.edits.push(Edit::new(Verb::Password, "userPassword", vec![self.passwd.expose().into()])?);
         Task { has_password_hashed: true, ..Task::new(self.common.connection(), vec![item]) }.planner()
     }

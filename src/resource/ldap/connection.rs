@@ -154,11 +154,8 @@ impl Connection {
         });
         wait_for_others(host, &server)?;
         host.want(&Subschema(server.clone(), OPENLDAP_SCHEMA.into()));
-        let root = host.get(&Root(server.clone())).map_err(|stop| match stop {
-            // An earlier task may install the server, or make the account.
-            Stop::Failed(error) => Stop::Missing(error),
-            other => other,
-        })?;
+        // An earlier task may install the server, or make the account.
+        let root = host.get(&Root(server.clone())).map_err(Stop::or_missing)?;
         let Parsed(schema) = host.get(&Subschema(server.clone(), root.subschema))?;
         if schema.is_empty() {
             host.warn("the LDAP server does not show its schema, so all values are compared as text");

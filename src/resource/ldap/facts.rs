@@ -105,9 +105,9 @@ impl Fact for Predicted {
     /// What a server adds of its own accord is no difference, and nor is what cannot be told.
     fn differences(&self, predicted: &Held, found: &Held) -> Vec<Difference> {
         let Stored { dn, directory: Directory { schema, .. }, .. } = &self.0;
-        let presence = |held: &Held| if held.is_some() { "present" } else { "absent" };
+        let existence = |held: &Held| if held.is_some() { "present" } else { "absent" };
         let (Some(predicted), Some(found)) = (predicted, found) else {
-            return Difference::between(format_args!("`{dn}`"), presence(predicted), presence(found))
+            return Difference::between(format_args!("`{dn}`"), existence(predicted), existence(found))
                 .into_iter()
                 .collect();
         };

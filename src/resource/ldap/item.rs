@@ -21,7 +21,7 @@ use crate::template::Value;
 use crate::template::value::{Fields, field, is_list, is_mapping, one_or_many, type_name};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Presence {
+pub enum Existence {
     /// It is made if it is missing, and edited either way.
     Present,
     /// It is edited only as it is made.
@@ -51,7 +51,7 @@ pub struct Edit {
 #[derive(Clone, Debug)]
 pub struct Item {
     pub dn: Dn,
-    pub presence: Presence,
+    pub existence: Existence,
     pub edits: Vec<Edit>,
     pub delete_others: bool,
     pub recursive: bool,
@@ -99,15 +99,15 @@ fn bytes_of(value: &Value) -> Result<Vec<u8>> {
 }
 
 impl Item {
-    pub fn new(dn: Dn, presence: Presence) -> Item {
+    pub fn new(dn: Dn, existence: Existence) -> Item {
         Item {
             dn,
-            presence,
+            existence,
             edits: Vec::new(),
             delete_others: false,
             recursive: false,
             exclusive: false,
-            implies_naming_values: presence == Presence::Created,
+            implies_naming_values: existence == Existence::Created,
         }
     }
 
@@ -177,7 +177,7 @@ impl Item {
             let (attribute, values) = (schema.attribute(&edit.attribute), edit.values.iter().map(Vec::as_slice));
             match merged.iter_mut().rfind(|(_, earlier, _)| earlier.name == attribute.name) {
                 Some((verb, _, earlier))
-                    if *verb == edit.verb && *verb != Verb::Delete && self.presence != Presence::Required =>
+                    if *verb == edit.verb && *verb != Verb::Delete && self.existence != Existence::Required =>
                 {
                     earlier.extend(values)
                 }

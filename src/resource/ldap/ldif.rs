@@ -3,7 +3,7 @@
 use data_encoding::BASE64;
 
 use super::dn::{Dn, is_attribute};
-use super::item::{Edit, Item, Presence, Verb};
+use super::item::{Edit, Existence, Item, Verb};
 use crate::bail;
 use crate::error::Result;
 
@@ -41,7 +41,7 @@ fn record(lines: &[Line]) -> Result<Item> {
     }
     let mut item = reader.item.ok_or("a record has no dn")?;
     // ldapadd supplies the naming value too.
-    item.implies_naming_values = item.presence == Presence::Present;
+    item.implies_naming_values = item.existence == Existence::Present;
     Ok(item)
 }
 
@@ -63,22 +63,22 @@ impl Reader {
             if dn.0.is_empty() {
                 bail!("a record must begin with its dn");
             }
-            self.item = Some(Item::new(dn, Presence::Present));
+            self.item = Some(Item::new(dn, Existence::Present));
             return Ok(());
         };
-        match (item.presence, word.as_str()) {
+        match (item.existence, word.as_str()) {
             (_, "dn") => bail!("an empty line must come before the next dn"),
             (_, "control") => bail!("controls are not supported"),
-            (Presence::Present, "changetype") if item.edits.is_empty() => {
-                item.presence = match text.to_lowercase().as_str() {
-                    "add" => Presence::Present,
-                    "modify" => Presence::Required,
-                    "delete" => Presence::Absent,
+            (Existence::Present, "changetype") if item.edits.is_empty() => {
+                item.existence = match text.to_lowercase().as_str() {
+                    "add" => Existence::Present,
+                    "modify" => Existence::Required,
+                    "delete" => Existence::Absent,
                     other => bail!("the changetype '{other}' is no state; use add, modify or delete"),
                 }
             }
-            (Presence::Absent, _) => bail!("a record that deletes has no attributes"),
-            (Presence::Required, word) if self.verb.is_none() => {
+            (Existence::Absent, _) => bail!("a record that deletes has no attributes"),
+            (Existence::Required, word) if self.verb.is_none() => {
                 let verb = match word {
                     "add" => Verb::Add,
                     "delete" => Verb::Delete,
@@ -88,7 +88,7 @@ impl Reader {
                 item.edits.push(Edit::new(verb, &text, Vec::new())?);
                 self.verb = Some(verb);
             }
-            (Presence::Required, _) => match item.edits.last_mut() {
+            (Existence::Required, _) => match item.edits.last_mut() {
                 Some(edit) if edit.attribute.eq_ignore_ascii_case(name) => edit.values.push(value),
                 _ => bail!("{name} is not the attribute of this change; a line with - ends a change"),
             },

@@ -1,18 +1,14 @@
 use super::connection::Connection;
 use super::dn::Dn;
-use super::item::{Edit, Item, Presence, Verb};
+use super::item::{Edit, Existence, Item, Verb};
 use super::ldif;
 use super::plan::Task;
 use crate::bail;
 use crate::error::Result;
 use crate::host::Planner;
-use crate::resource::parameters::Many;
+use crate::resource::parameters::{Many, Presence};
 use crate::resource::{Controller, Module};
 use crate::template::value::Fields;
-
-choices! {
-    pub enum State { Present = "present", Absent = "absent" }
-}
 
 parameters! {
     /// One entry and what it is to hold. The directives apply in the order given here.
@@ -20,7 +16,7 @@ parameters! {
         /// The entry's name. Under cn=config the `{n}` may be left out.
         dn: Dn,
         /// Whether the entry is to be there.
-        state: State = "present",
+        state: Presence = "present",
         /// Values for attributes that have none.
         default: Option<Fields>,
         /// Values that are to be there, beside any others.
@@ -68,10 +64,10 @@ impl Module for Ldap {
 
 impl Entry {
     fn into_item(self) -> Result<Item> {
-        let presence = if self.state == State::Present { Presence::Present } else { Presence::Absent };
-        let mut item = Item::new(self.dn, presence);
+        let existence = if self.state == Presence::Present { Existence::Present } else { Existence::Absent };
+        let mut item = Item::new(self.dn, existence);
         (item.delete_others, item.recursive) = (self.delete_others, self.recursive);
-        item.exclusive = self.exclusive && presence == Presence::Present;
+        item.exclusive = self.exclusive && existence == Existence::Present;
         for (verb, directive) in [
             (Verb::Default, self.default),
             (Verb::Add, self.add),

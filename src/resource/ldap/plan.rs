@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use super::connection::{Connection, Directory};
 use super::dn::{Dn, Key};
 use super::facts::{Admits, Hidden, Pending, Predicted, Reach, Stored, Touch};
-use super::item::{Item, Presence, Verb, Witness};
+use super::item::{Existence, Item, Verb, Witness};
 use super::password::holds_passwords;
 use super::picture::Picture;
 use super::record::Record;
@@ -144,7 +144,7 @@ fn draw(host: &mut Host<'_>, directory: &Directory, mut items: Vec<(Key, &Item)>
             remove_unlisted(host, &mut picture, key, &listed)?;
         }
     }
-    for (key, item) in items.iter().filter(|(_, item)| item.presence == Presence::Absent) {
+    for (key, item) in items.iter().filter(|(_, item)| item.existence == Existence::Absent) {
         let goes = picture.frames.get(key).is_some_and(|frame| frame.before.is_some() && frame.after.is_none());
         if goes && let Some(child) = picture.below(host, key, Reach::SubtreeNames)?.0.first() {
             let error =
@@ -157,14 +157,14 @@ fn draw(host: &mut Host<'_>, directory: &Directory, mut items: Vec<(Key, &Item)>
 
 /// Has all that the items may need beyond their own entries come in one request.
 fn want_details(host: &mut Host<'_>, picture: &Picture, key: &Key, item: &Item) {
-    let reach = if item.presence == Presence::Absent {
+    let reach = if item.existence == Existence::Absent {
         Some(Reach::SubtreeNames)
     } else {
         item.exclusive.then_some(Reach::ChildNames)
     };
     reach.and_then(|reach| picture.listing(key, reach)).iter().for_each(|listing| host.want(listing));
     let Some(record) = picture.frames.get(key).and_then(|frame| frame.before.as_ref()) else { return };
-    if item.presence != Presence::Created
+    if item.existence != Existence::Created
         && record.values("userPassword").is_empty()
         && item.edits.iter().any(|edit| edit.attribute.eq_ignore_ascii_case("userPassword"))
     {
@@ -186,14 +186,14 @@ fn apply_all(host: &mut Host<'_>, picture: &mut Picture, items: &mut [(Key, &Ite
 fn apply(host: &mut Host<'_>, picture: &mut Picture, key: &Key, dn: &Dn, item: &Item) -> Planned<()> {
     let directory = picture.directory.clone();
     let frame = picture.frame(host, key, dn)?;
-    let mut record = match (item.presence, &frame.after) {
-        (Presence::Absent, Some(_)) if item.recursive => return picture.remove_subtree(host, key),
-        (Presence::Absent, _) => {
+    let mut record = match (item.existence, &frame.after) {
+        (Existence::Absent, Some(_)) if item.recursive => return picture.remove_subtree(host, key),
+        (Existence::Absent, _) => {
             frame.after = None;
             return Ok(());
         }
-        (Presence::Created, Some(_)) => return Ok(()),
-        (Presence::Required, None) => {
+        (Existence::Created, Some(_)) => return Ok(()),
+        (Existence::Required, None) => {
             return Err(Stop::Missing(Error::new(format!("`{dn}` does not exist (no such object)"))));
         }
         (_, Some(record)) => record.clone(),

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use super::Presence;
 use super::openpgp::{self, Key};
 use super::query::{Document, download};
 use crate::error::Result;
 use crate::host::{Diff, DiffLine, Host, Plan, Planned, Planner, planner};
 use crate::remote::Script;
 use crate::resource::file::remove;
+use crate::resource::parameters::Presence;
 use crate::resource::system::command::exports;
 use crate::resource::transfer::login::mask_passwords;
 use crate::resource::{Controller, Module};

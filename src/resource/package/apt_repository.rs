@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::Presence;
 use super::apt_key::AptKey;
 use super::apt_lists::Retries;
 use super::query::{Document, download};
@@ -13,6 +12,7 @@ use crate::error::Result;
 use crate::host::{Host, Outcome, Plan, Planned, Planner, planner};
 use crate::remote::Script;
 use crate::resource::file::{Mode, remove};
+use crate::resource::parameters::Presence;
 use crate::resource::system::command::exports;
 use crate::resource::transfer::login::mask_passwords;
 use crate::resource::{Controller, Module};

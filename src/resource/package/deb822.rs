@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use super::openpgp;
 use super::query::{Document, download};
-use super::{Presence, openpgp};
 use crate::error::Result;
 use crate::host::{Host, Plan, Planned, Planner, planner};
 use crate::remote::Script;
 use crate::resource::file::{Follow, Mode, locate, remove};
+use crate::resource::parameters::Presence;
 use crate::resource::system::command::exports;
 use crate::resource::transfer::login::mask_passwords;
 use crate::resource::{Controller, Module};

@@ -33,7 +33,3 @@ pub const MODULES: &[Definition] = &[
     Definition::of::<pip::Pip>(),
     Definition::of::<selections::DpkgSelections>(),
 ];
-
-choices! {
-    pub enum Presence { Present = "present", Absent = "absent" }
-}

@@ -8,6 +8,7 @@ use crate::remote::Script;
 use crate::resource::file::{Attributes, Body, Entry, Follow, Kind, Located, Mode, WriteOptions};
 use crate::resource::file::{locate, make_folders, members, read, want_text, write};
 use crate::resource::system::query::Query;
+use crate::resource::transfer::login::take_login;
 use crate::sh;
 
 /// Has queued writes take place before a tool is asked, since they may be its settings. Check mode asks all the same.
@@ -21,10 +22,26 @@ pub fn scratch_folder() -> Script {
 }
 
 /// Fetches a URL with apt's own downloader, which every host with apt has, and which knows apt's proxy.
+/// A login goes by a private file in `$_folder`.
 pub fn download_to(url: &str, validates: bool, file: &Script) -> Script {
     let checks = ["Peer", "Host"].map(|what| format!("-oAcquire::https::Verify-{what}=false"));
-    let options = Script::words(checks.iter().filter(|_| !validates));
-    sh!("/usr/lib/apt/apt-helper -oAPT::Sandbox::User=root {} download-file {} {} >&2 || exit", options, url, file)
+    let mut options = Script::words(checks.iter().filter(|_| !validates));
+    let (mut script, mut url) = (Script::default(), url.to_owned());
+    if let Ok(mut parsed) = url::Url::parse(&url)
+        && let Some((user, password)) = take_login(&mut parsed)
+    {
+        let site = parsed.origin().ascii_serialization();
+        let login = format!("machine {site} login {user} password {}\n", password.expose());
+        script = sh!(r#"(umask 077; {} >"$_folder/login") || exit"#, Script::printing(login.as_bytes()));
+        (options, url) = (sh!(r#"{} -oDir::Etc::netrc="$_folder/login""#, options), parsed.into());
+    }
+    script.then(sh!(
+        "/usr/lib/apt/apt-helper -oAPT::Sandbox::User=root {} download-file {} {} >&2 || exit",
+        options,
+        url,
+        file
+    ));
+    script
 }
 
 pub fn download(host: &mut Host<'_>, exports: &Script, url: &str, validates: bool) -> Planned<Vec<u8>> {

@@ -71,6 +71,9 @@ impl Module for WaitFor {
         if self.port.is_some() && self.path.is_some() {
             bail!("`path` cannot be given along with port");
         }
+        if self.host.starts_with('-') {
+            bail!("`host` is {:?}, which cannot be the name of a machine", self.host);
+        }
         if self.port.is_none() && self.state == State::Drained {
             bail!("`state` can be drained only for a port");
         }

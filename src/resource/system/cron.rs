@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::values::{Line, Name, Presence};
+use super::values::{Line, Name};
 use crate::error::{Error, Result};
 use crate::host::{Diff, Difference, Fact, Host, Plan, Planned, Planner, Probe, Stop, planner};
 use crate::remote::{STALE, Script};
 use crate::resource::file::{Attributes, TextFile, remove};
+use crate::resource::parameters::Presence;
 use crate::resource::system::accounts::{Account, Database};
 use crate::resource::system::login::WhoAmI;
 use crate::resource::{Controller, Module};

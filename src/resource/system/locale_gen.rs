@@ -1,10 +1,11 @@
 use super::query::Query;
 use super::remedy::{Remedied, Remedy};
-use super::values::{Name, Presence};
+use super::values::Name;
 use crate::error::{Error, Result};
 use crate::host::{Fact, Host, Plan, Planned, Planner, Probe, Stop};
 use crate::remote::Script;
 use crate::resource::file::TextFile;
+use crate::resource::parameters::Presence;
 use crate::resource::{Controller, Module};
 use crate::{bail, fields, sh};
 

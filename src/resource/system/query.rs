@@ -6,11 +6,8 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 
 use crate::host::{Fact, Host, Planned, Probe, Stop};
-use crate::remote::{Output, Script};
+use crate::remote::{NOT_FOUND, Output, Script};
 use crate::sh;
-
-/// The status of a command that the shell cannot find.
-const NOT_FOUND: i32 = 127;
 
 /// With `AHEAD` false it may be slow or use the network: it runs in a subshell, once its task has been reached.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -13,7 +13,8 @@ parameters! {
     /// Runs a script from the controller on the host. Check mode reports it as unknown, unless `creates` or `removes`
     /// decides.
     pub struct LocalScript {
-        /// The script's path on the controller, and its arguments. Usually written after the module's name.
+        /// The script's path on the controller, and its arguments, which a shell reads. Usually written after the
+        /// module's name.
         cmd: String,
         /// The folder to run in.
         chdir: Option<PathBuf>,
@@ -51,9 +52,9 @@ impl Module for LocalScript {
     const NAMES: &[&str] = &["ansible.builtin.script"];
 
     fn prepare(self, controller: &Controller<'_>) -> Result<Planner> {
-        let words = split_words(&self.cmd).ok_or("`cmd` has a quote that is never closed")?;
-        let (name, arguments) = words.split_first().ok_or("no script is given")?;
-        let path = controller.scope.find_file("files", Path::new(name))?;
+        let (name, arguments) =
+            first_word(&self.cmd).ok_or("`cmd` names no script, or has a quote that is never closed")?;
+        let path = controller.scope.find_file("files", Path::new(&name))?;
         let mut text = std::fs::read(&path).map_err(|error| Error::unreadable(&path, error))?;
         if self.decrypt && crate::vault::is_sealed(&text) {
             text = crate::vault::open_secret_file(text).map_err(|error| error.within(path.display()))?;
@@ -63,15 +64,21 @@ impl Module for LocalScript {
         let launch = sh!(
             r#"_folder=$(mktemp -d "$HOME/.push.XXXXXXXX" 2>/dev/null || mktemp -d) || exit
             trap 'rm -rf "$_folder"' EXIT; trap 'exit 1' HUP INT TERM; _script="$_folder"/{}
-            {} >"$_script" && chmod 700 "$_script" && {} "$_script" {}"#,
+            {} >"$_script" && chmod 700 "$_script" && /bin/sh -c {} sh {} "$_script""#,
             Path::new(path.file_name().unwrap_or_default()),
             Script::printing(&text),
-            Script::words(interpreter.ok_or("`executable` has a quote that is never closed")?),
-            Script::words(arguments)
+            format!(r#""$@"{arguments}"#),
+            Script::words(interpreter.ok_or("`executable` has a quote that is never closed")?)
         );
         let invocation = Invocation { chdir: self.chdir, creates: self.creates, removes: self.removes, ..PLAIN };
         invocation.launching(launch, self.cmd.into(), controller)
     }
+}
+
+/// Without its quotes, and then the rest as it is written.
+fn first_word(line: &str) -> Option<(String, &str)> {
+    let mut ends = line.match_indices(char::is_whitespace).map(|(end, _)| end).chain([line.len()]);
+    ends.find_map(|end| Some((split_words(&line[..end])?.pop()?, &line[end..])))
 }
 
 impl Module for Raw {

@@ -7,11 +7,12 @@ use bstr::ByteSlice;
 use itertools::Itertools;
 
 use super::remedy::Remedy;
-use super::values::{Line, Name, Presence};
+use super::values::{Line, Name};
 use crate::error::{Error, Result};
 use crate::host::{Fact, Host, Plan, Planned, Planner, Probe, Stop, planner};
 use crate::remote::Script;
 use crate::resource::file::TextFile;
+use crate::resource::parameters::Presence;
 use crate::resource::{Controller, Module};
 use crate::{bail, fields, sh};
 

@@ -7,10 +7,6 @@ use crate::remote::{Script, Word};
 use crate::resource::file::Mode;
 use crate::{bail, sh};
 
-choices! {
-    pub enum Presence { Present = "present", Absent = "absent" }
-}
-
 /// Text without a line break. One at the end, as YAML's block styles leave, is dropped.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line(pub String);

@@ -9,15 +9,11 @@ use super::document::Certificate;
 use super::signature::is_draft;
 use super::{der, moment, pem};
 use crate::error::{Error, Result};
-use crate::host::{Diff, Fact, Host, Planned, Probe, Question, Stop};
+use crate::host::{Diff, Fact, Host, Planned, Probe, Question};
 use crate::remote::Script;
 use crate::resource::file::{self, Attributes, Body, Content, Digest, Follow, Located, Mode, WriteOptions, locate};
 use crate::template::value::Fields;
 use crate::{bail, fields, sh};
-
-choices! {
-    pub enum State { Present = "present", Absent = "absent" }
-}
 
 /// What a file would hold, but for the signature. Only check mode predicts it, so it is never read.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,11 +42,7 @@ pub fn read_if_there(host: &mut Host<'_>, file: &Located) -> Planned<Option<Arc<
 
 /// Says which parameter a failure is about.
 pub fn about<T>(what: impl std::fmt::Display, result: Planned<T>) -> Planned<T> {
-    result.map_err(|stop| match stop {
-        Stop::Failed(error) => Stop::Failed(error.within(what)),
-        Stop::Missing(error) => Stop::Missing(error.within(what)),
-        other => other,
-    })
+    result.map_err(|stop| stop.within(what))
 }
 
 /// Certificates or a request: in the task, or in a file on the host.

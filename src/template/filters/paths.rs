@@ -8,7 +8,6 @@ use minijinja::Value;
 use super::{Filter, Table};
 use crate::error::Result;
 use crate::template::arguments::{Arguments, Optional, items, text};
-use crate::template::pattern::Pattern;
 use crate::template::value::one_or_many;
 
 pub const FILTERS: Table<Filter> = &[
@@ -32,7 +31,7 @@ pub const FILTERS: Table<Filter> = &[
         })
     }),
     ("expanduser", |path, _| Ok(crate::source::expand_home(Path::new(&text(path)?)).to_string_lossy().into())),
-    ("expandvars", expandvars),
+    ("expandvars", |path, _| Ok(crate::source::expand_variables(&text(path)?).into_owned().into())),
     ("fileglob", |pattern, _| Ok(matching_files(&text(pattern)?)?.into())),
 ];
 
@@ -122,16 +121,4 @@ fn relpath(path: &Value, arguments: Arguments) -> Result<Value> {
     let [path, start] = [&path, &start].map(|path| path.split('/').filter(|name| !name.is_empty()).collect::<Vec<_>>());
     let shared = path.iter().zip(&start).take_while(|(a, b)| a == b).count();
     Ok(normalize(&[&vec![".."; start.len() - shared], &path[shared..]].concat().join("/")).into())
-}
-
-fn expandvars(value: &Value, _: Arguments) -> Result<Value> {
-    let (text, mut expanded, mut copied) = (text(value)?, String::new(), 0);
-    for reference in Pattern::new(r"\$(?:\w+|\{[^}]*\})")?.matches(&text)?.iter().filter_map(|captures| captures.get(0))
-    {
-        if let Ok(value) = std::env::var(reference.as_str().trim_matches(['$', '{', '}'])) {
-            expanded.extend([&text[copied..reference.start()], &value]);
-            copied = reference.end();
-        }
-    }
-    Ok((expanded + &text[copied..]).into())
 }

@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 
-use super::lineinfile::State;
 use super::saving::{IfMissing, Saving};
 use super::text::{Anchor, Lines, bare};
 use crate::error::Result;
 use crate::host::{Planner, planner};
 use crate::resource::file::Follow;
+use crate::resource::parameters::Presence;
 use crate::resource::{Controller, Module};
 use crate::template::pattern::Pattern;
 use crate::{bail, fields};
@@ -20,7 +20,7 @@ parameters! {
         /// The file on the host.
         path | dest | destfile | name: PathBuf,
         /// Whether the block is to be there.
-        state: State = "present",
+        state: Presence = "present",
         /// The lines. With none, the block is removed.
         block | content: String = "",
         /// The line before and after the block. `{mark}` stands for `marker_begin` or `marker_end`.
@@ -46,7 +46,7 @@ impl Module for BlockInFile {
         if bare(self.marker.as_bytes()).contains(&b'\n') {
             bail!("`marker` must be one line, or the block could not be found again");
         }
-        let if_missing = IfMissing::new(self.state == State::Absent, self.create);
+        let if_missing = IfMissing::new(self.state == Presence::Absent, self.create);
         Ok(planner(move |host| {
             self.saving.edit(host, (&self.path, Follow::Yes), if_missing, |old| {
                 let mut text = Lines::of(old);
@@ -66,7 +66,7 @@ impl BlockInFile {
         let last = |marker: &[u8], below: usize| text.lines[..below].iter().rposition(|line| bare(line) == marker);
         let closing = last(end, text.lines.len()).filter(|_| !end.is_empty());
         let found = closing.and_then(|closing| Some(last(begin, closing)?..closing + 1));
-        if self.state == State::Absent || self.block.is_empty() {
+        if self.state == Presence::Absent || self.block.is_empty() {
             text.lines.drain(found.unwrap_or_default());
             return Ok("Block removed");
         }

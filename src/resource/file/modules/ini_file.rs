@@ -3,12 +3,12 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 
-use super::lineinfile::State;
 use super::saving::{IfMissing, Saving};
 use super::text::Lines;
 use crate::error::Result;
 use crate::host::{Planner, planner};
 use crate::resource::file::{Attributes, WriteOptions};
+use crate::resource::parameters::Presence;
 use crate::resource::{Controller, Module};
 use crate::{bail, fields};
 
@@ -41,7 +41,7 @@ parameters! {
         /// Several values, each on a line of its own.
         values: Option<Vec<String>>,
         /// Whether the option or the section is to be there.
-        state: State = "present",
+        state: Presence = "present",
         /// The option has no other values; or with `state: absent`, none at all.
         exclusive: bool = true,
         /// Write `name=value`, and not `name = value`.
@@ -68,12 +68,17 @@ impl Module for IniFile {
         if self.value.is_some() && self.values.is_some() {
             bail!("`values` cannot be given along with `value`");
         }
-        if self.state == State::Present && !self.option.is_empty() && !self.allow_no_value && self.wanted().is_empty() {
+        if self.state == Presence::Present
+            && !self.option.is_empty()
+            && !self.allow_no_value
+            && self.wanted().is_empty()
+        {
             bail!("`value` or `values` is required, unless `allow_no_value` is set");
         }
         let options = WriteOptions { attributes: self.attributes.clone(), validate: None };
         let saving = Saving { options, backup: self.backup };
-        let if_missing = if self.create { IfMissing::new(self.state == State::Absent, true) } else { IfMissing::Fail };
+        let if_missing =
+            if self.create { IfMissing::new(self.state == Presence::Absent, true) } else { IfMissing::Fail };
         Ok(planner(move |host| {
             saving.edit(host, (&self.path, self.follow.into()), if_missing, |old| {
                 let mut text = Lines::of(old);
@@ -142,12 +147,12 @@ impl IniFile {
 
     fn apply(&self, text: &mut Lines) -> &'static str {
         match (self.state, self.body(text)) {
-            (State::Absent, None) => "OK",
-            (State::Absent, Some(body)) if self.option.is_empty() => {
+            (Presence::Absent, None) => "OK",
+            (Presence::Absent, Some(body)) if self.option.is_empty() => {
                 text.lines.drain(body.start.saturating_sub(1)..body.end);
                 "section removed"
             }
-            (State::Absent, Some(body)) => {
+            (Presence::Absent, Some(body)) => {
                 let is_named =
                     |found: &Setting<'_>| self.wanted().iter().any(|value| found.value == Some(value.as_bytes()));
                 let found = settings(text, body, &self.option).into_iter();
@@ -156,8 +161,8 @@ impl IniFile {
                 doomed.into_iter().rev().for_each(|index| _ = text.lines.remove(index));
                 "option changed"
             }
-            (State::Present, Some(body)) => self.set(text, body),
-            (State::Present, None) => {
+            (Presence::Present, Some(body)) => self.set(text, body),
+            (Presence::Present, None) => {
                 text.insert(text.lines.len(), format!("[{}]", self.section).as_bytes());
                 let start = text.lines.len();
                 for condition in self.section_has_values.iter().filter(|condition| condition.option != self.option) {

@@ -7,14 +7,11 @@ use super::text::{Anchor, Lines, bare, encode, searched};
 use crate::error::Result;
 use crate::host::{Planner, planner};
 use crate::resource::file::Follow;
+use crate::resource::parameters::Presence;
 use crate::resource::{Controller, Module};
 use crate::template::pattern::Pattern;
 use crate::template::value::Fields;
 use crate::{bail, fields};
-
-choices! {
-    pub enum State { Present = "present", Absent = "absent" }
-}
 
 parameters! {
     /// Makes sure that a line is in a file, or is not. All other lines keep their bytes.
@@ -24,7 +21,7 @@ parameters! {
         /// The file on the host.
         path | dest | destfile | name: PathBuf,
         /// Whether the line is to be there.
-        state: State = "present",
+        state: Presence = "present",
         /// The line.
         line | value: Option<String>,
         /// Finds the line to replace, the last that matches; or all lines to remove.
@@ -50,20 +47,20 @@ impl Module for LineInFile {
             _ if self.regexp.is_some() && self.search_string.is_some() => {
                 bail!("`search_string` cannot be given along with `regexp`")
             }
-            State::Present if self.backrefs && self.regexp.is_none() => bail!("`backrefs` needs `regexp`"),
-            State::Present if self.line.is_none() => bail!("`line` is required"),
-            State::Absent if self.line.is_none() && !finds => {
+            Presence::Present if self.backrefs && self.regexp.is_none() => bail!("`backrefs` needs `regexp`"),
+            Presence::Present if self.line.is_none() => bail!("`line` is required"),
+            Presence::Absent if self.line.is_none() && !finds => {
                 bail!("one of `line`, `regexp` and `search_string` is required")
             }
             _ => {}
         }
-        let if_missing = IfMissing::new(self.state == State::Absent, self.create);
+        let if_missing = IfMissing::new(self.state == Presence::Absent, self.create);
         Ok(planner(move |host| {
             self.saving.edit(host, (&self.path, Follow::Yes), if_missing, |old| {
                 let mut text = Lines::of(old);
                 let result = match self.state {
-                    State::Present => fields! {"msg" => self.ensure(&mut text)?},
-                    State::Absent => self.remove(&mut text.lines)?,
+                    Presence::Present => fields! {"msg" => self.ensure(&mut text)?},
+                    Presence::Absent => self.remove(&mut text.lines)?,
                 };
                 Ok((text.bytes(), result))
             })

@@ -10,13 +10,9 @@ use crate::resource::firewall::commit::Settings;
 use crate::resource::firewall::rule::words;
 use crate::resource::firewall::table::{Chains, Table, TableName};
 use crate::resource::firewall::wanted::{Destination, Typed, Wanted, check_chain_name, looks_like};
-use crate::resource::parameters::Parameter;
+use crate::resource::parameters::{Parameter, Presence};
 use crate::resource::{Controller, Module};
 use crate::{bail, fields};
-
-choices! {
-    pub enum State { Present = "present", Absent = "absent" }
-}
 
 choices! {
     pub enum Action { Append = "append", Insert = "insert" }
@@ -33,7 +29,7 @@ parameters! {
         /// The address family. With `both`, a rule that names an address or an ICMP family goes to that family alone.
         ip_version: IpVersion = "ipv4",
         /// Whether the rule or chain is to be there. `absent` removes every copy of a rule.
-        state: State = "present",
+        state: Presence = "present",
         /// Where a missing rule goes: last, or at `rule_num`. One that is in the chain already is not moved.
         action: Action = "append",
         /// The number that an inserted rule gets; 1 by default.
@@ -118,8 +114,8 @@ impl Iptables {
             Some(name) if !rule.is_empty() => {
                 format!("the rule '{}' has no effect beside `{name}`; give it a task of its own", words::join(rule))
             }
-            Some(name) if self.state == State::Absent => format!("`state: absent` has no effect beside `{name}`"),
-            _ if has_number && (self.action == Action::Append || self.state == State::Absent || rule.is_empty()) => {
+            Some(name) if self.state == Presence::Absent => format!("`state: absent` has no effect beside `{name}`"),
+            _ if has_number && (self.action == Action::Append || self.state == Presence::Absent || rule.is_empty()) => {
                 "`rule_num` has no effect, except on a rule that is added with `action: insert`".into()
             }
             None if rule.is_empty() && !self.chain_management => {
@@ -136,7 +132,7 @@ impl Task {
         let mut chains = before.chains.clone();
         let mut diff = Diff::new(table);
         let (name, given) = (&self.chain, &self.given);
-        let is_removal = given.state == State::Absent && !given.flush && given.policy.is_none();
+        let is_removal = given.state == Presence::Absent && !given.flush && given.policy.is_none();
         if given.chain_management && !is_removal && !name.is_empty() && !chains.contains_key(name) {
             chains.insert_mut(name.clone(), Chain::default());
             diff.lines.push(DiffLine::Added(format!("-N {name}")));

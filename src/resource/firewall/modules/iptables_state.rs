@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::host::{Fact, Host, Plan, Planned, Planner, Probe, Stop, planner};
 use crate::resource::file::{self, Body, Follow, Located, WriteOptions};
 use crate::resource::firewall::boot::declaration;
@@ -173,7 +173,7 @@ impl IptablesState {
             let mut sections = file.sections.iter().filter(|section| section.table == table.1);
             let chains =
                 sections.try_fold(before.chains.clone(), |chains, section| self.load(host, table, &chains, section));
-            let chains = chains.map_err(|stop| placed(stop, &path))?;
+            let chains = chains.map_err(|stop| stop.within(&path))?;
             let names: BTreeSet<_> = before.chains.keys().chain(chains.keys()).collect();
             names.into_iter().for_each(|name| host.show(table.diff(name, before.chains.get(name), chains.get(name))));
             table.change(host, before, chains, settings);
@@ -191,7 +191,7 @@ impl IptablesState {
         for line in &section.lines {
             match self.apply(host, table, live, &mut loading, line) {
                 Err(Stop::Need) => waits = true,
-                other => other.map_err(|stop| placed(stop, format_args!("line {}", line.number)))?,
+                other => other.map_err(|stop| stop.within(format_args!("line {}", line.number)))?,
             }
         }
         if waits { Err(Stop::Need) } else { Ok(loading.finish(live)) }
@@ -274,14 +274,5 @@ impl Loading {
             *chain = Chain::new(chain.policy.take(), rules);
         }
         self.chains
-    }
-}
-
-fn placed(stop: Stop, place: impl std::fmt::Display) -> Stop {
-    let within = |error: Error| error.within(&place);
-    match stop {
-        Stop::Failed(error) => Stop::Failed(within(error)),
-        Stop::Missing(error) => Stop::Missing(within(error)),
-        other => other,
     }
 }

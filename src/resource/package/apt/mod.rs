@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::host::{Planner, planner};
 use crate::remote::Script;
 use crate::resource::system::command::exports;
+use crate::resource::transfer::login::mask_passwords;
 use crate::resource::{Controller, Module};
 
 choices! {
@@ -109,6 +110,7 @@ impl Module for Apt {
         if self.state == State::Latest && requests.iter().any(|request| matches!(request.bound, Bound::Exactly(_))) {
             bail!("`name` cannot fix a version when the state is latest");
         }
+        self.deb.iter().for_each(|address| mask_passwords(address));
         let task = Arc::new(Task { apt: self, requests, exports: exports(controller.environment)? });
         Ok(planner(move |host| task.plan(host)))
     }

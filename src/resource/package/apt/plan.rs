@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 
 use super::command::Work;
 use super::{State, Task};
+use crate::error::Error;
 use crate::host::{Diff, Host, Outcome, Plan, Planned, Stop};
 use crate::remote::{Output, Script};
 use crate::resource::package::apt_lists::{Candidate, Freshness};
@@ -13,6 +14,7 @@ use crate::resource::package::dpkg::{Database, Dpkg, control_field};
 use crate::resource::package::query::after_writes;
 use crate::resource::package::request::{Bound, Request};
 use crate::resource::package::transaction::{judge, printed, run, show};
+use crate::resource::package::version::compare;
 use crate::resource::system::query::Query;
 use crate::template::value::Fields;
 use crate::{fields, sh};
@@ -113,7 +115,10 @@ impl Task {
             match self.apt.state {
                 State::Absent => words.extend(request.leftovers(database, self.apt.purge)),
                 State::BuildDep => words.push(request.word()),
-                _ if !self.is_met(host, database, request)? => words.push(request.word()),
+                _ if !self.is_met(host, database, request)? => {
+                    self.refuse_if_too_old(host, request)?;
+                    words.push(request.word());
+                }
                 _ => {}
             }
             let is_wanted = matches!(self.apt.state, State::Present | State::Latest) && !self.apt.only_upgrade;
@@ -129,6 +134,14 @@ impl Task {
                 if self.requests.iter().all(|request| request.bound == Bound::Any) && !self.apt.only_upgrade =>
             {
                 return Ok(Work { command: self.command(sh!("install --no-upgrade"), &words, database), adopted });
+            }
+            State::Present => {
+                let globs = self.requests.iter().filter(|request| request.is_glob() && request.bound == Bound::Any);
+                let is_named = |name: &String| self.requests.iter().any(|request| database.key(&request.name) == name);
+                let matched = globs.flat_map(|glob| glob.leftovers(database, false)).filter(|name| !is_named(name));
+                let pin = |name: String| Some(format!("{name}={}", database.installed(&name)?.version));
+                words.extend(matched.filter(|_| !self.apt.only_upgrade).filter_map(pin));
+                "install"
             }
             _ => "install",
         };
@@ -147,6 +160,18 @@ impl Task {
         Some(sh!("{} {}", if mends { sh!("install") } else { verb }, Script::words(words)))
     }
 
+    /// apt takes no lower bound, and would install what it has.
+    fn refuse_if_too_old(&self, host: &mut Host<'_>, request: &Request) -> Planned<()> {
+        let Bound::AtLeast(least) = &request.bound else { return Ok(()) };
+        match self.offered(host, &request.name)?.filter(|offered| compare(offered, least).is_lt()) {
+            Some(offered) => Err(Stop::Missing(Error::new(format!(
+                "the newest {} is {offered}, not {least} or later",
+                request.name
+            )))),
+            None => Ok(()),
+        }
+    }
+
     fn is_met(&self, host: &mut Host<'_>, database: &Database, request: &Request) -> Planned<bool> {
         if !request.is_plain() {
             return Ok(false);
@@ -155,8 +180,7 @@ impl Task {
         Ok(match database.installed(name) {
             Some(record) if !request.accepts(record) => false,
             Some(record) if wants_newest => {
-                let newer =
-                    |offered: String| crate::resource::package::version::compare(&offered, &record.version).is_gt();
+                let newer = |offered: String| compare(&offered, &record.version).is_gt();
                 !self.offered(host, name)?.is_some_and(newer)
             }
             Some(_) => true,

@@ -8,7 +8,7 @@ use super::checkout::Checkout;
 use super::target::{Target, is_hash};
 use super::{Task, split_login};
 use crate::error::{Error, Result};
-use crate::host::{Host, Plan, Planned, Stop, planner};
+use crate::host::{Host, Plan, Planned, planner};
 use crate::remote::Script;
 use crate::resource::file::{Follow, Located, locate};
 use crate::resource::system::query::Query;
@@ -44,11 +44,8 @@ impl Task {
             ));
         }
         script.then(question);
-        Query::<false>(script).text(host).map_err(|stop| match stop {
-            // An earlier task may bring the key that it takes.
-            Stop::Failed(error) => Stop::Missing(error.within(&self.git.repo)),
-            stop => stop,
-        })
+        // An earlier task may bring the key that it takes.
+        Query::<false>(script).text(host).map_err(|stop| stop.within(&self.git.repo).or_missing())
     }
 
     /// A whole hash is known without asking the remote.

@@ -11,11 +11,11 @@ use parameters::Settings;
 use plan::{Stage, Task};
 use policy::Policy;
 
-use super::store::{self, State};
+use super::store::{self};
 use crate::error::Result;
 use crate::fields;
 use crate::host::{Plan, Planner, planner};
-use crate::resource::parameters::{Record, Schema};
+use crate::resource::parameters::{Presence, Record, Schema};
 use crate::resource::{Controller, Module};
 use crate::template::Value;
 
@@ -37,7 +37,7 @@ impl Module for Arguments {
 
     fn prepare(self, controller: &Controller<'_>) -> Result<Planner> {
         let settings = Settings::from_checked(&self.0)?;
-        if settings.state == State::Absent {
+        if settings.state == Presence::Absent {
             return Ok(planner(move |host| {
                 let mut result = store::remove(host, &settings.path, settings.backup)?;
                 result.extend(fields! {"path" => settings.path.to_string_lossy()});

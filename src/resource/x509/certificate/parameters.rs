@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::bail;
 use crate::error::Result;
 use crate::resource::file::{Attributes, Mode};
-use crate::resource::parameters::Many;
+use crate::resource::parameters::{Many, Presence};
 use crate::resource::x509::alt_name::{self, AltName};
 use crate::resource::x509::container::Encoding;
 use crate::resource::x509::der;
@@ -16,7 +16,7 @@ use crate::resource::x509::keys::Recipe;
 use crate::resource::x509::moment::{DAY, Moment};
 use crate::resource::x509::name::{self, Name};
 use crate::resource::x509::public_key::{Algorithm, Curve, Hash, P256};
-use crate::resource::x509::store::{Input, State};
+use crate::resource::x509::store::Input;
 use crate::secret::Secret;
 
 pub const DEFAULT_DAYS: u32 = 365;
@@ -58,7 +58,7 @@ parameters! {
         /// The certificate file.
         path: PathBuf,
         /// `absent` removes the certificate file, and leaves the key.
-        state: State = "present",
+        state: Presence = "present",
         /// The key file. It is made on the host if it is missing, and never leaves it.
         private_key: Option<PathBuf>,
         /// Opens the key, and encrypts a new one.

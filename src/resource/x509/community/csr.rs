@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use super::{Managed, key_from, required};
 use crate::error::Result;
 use crate::host::{Host, Plan, Planned, Planner, planner};
-use crate::resource::parameters::Many;
+use crate::resource::parameters::{Many, Presence};
 use crate::resource::x509::alt_name::AltName;
 use crate::resource::x509::document::{Claims, Request};
 use crate::resource::x509::extension::{self, Extensions, Purpose, Usage};
@@ -11,7 +11,7 @@ use crate::resource::x509::issue::Signer;
 use crate::resource::x509::name::{self, Name};
 use crate::resource::x509::public_key::Hash;
 use crate::resource::x509::signature::{is_draft, is_self_signed};
-use crate::resource::x509::store::{self, State};
+use crate::resource::x509::store::{self};
 use crate::resource::x509::{der, pem};
 use crate::resource::{Controller, Module, file};
 use crate::secret::Secret;
@@ -123,7 +123,7 @@ impl Module for OpensslCsr {
     const NAMES: &[&str] = &["community.crypto.openssl_csr"];
 
     fn prepare(self, _: &Controller<'_>) -> Result<Planner> {
-        if self.managed.state == State::Absent {
+        if self.managed.state == Presence::Absent {
             return Ok(self.managed.removal());
         }
         let key =

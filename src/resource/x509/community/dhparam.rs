@@ -5,7 +5,8 @@ use bstr::ByteSlice;
 use super::Managed;
 use crate::error::Result;
 use crate::host::{Host, Plan, Planned, Planner, planner};
-use crate::resource::x509::store::{self, State};
+use crate::resource::parameters::Presence;
+use crate::resource::x509::store::{self};
 use crate::resource::x509::{der, pem};
 use crate::resource::{Controller, Module, file};
 use crate::template::value::Fields;
@@ -26,7 +27,7 @@ impl Module for OpensslDhparam {
     const NAMES: &[&str] = &["community.crypto.openssl_dhparam"];
 
     fn prepare(self, _: &Controller<'_>) -> Result<Planner> {
-        if self.managed.state == State::Absent {
+        if self.managed.state == Presence::Absent {
             return Ok(self.managed.removal());
         }
         if !(512..=10000).contains(&self.size) {

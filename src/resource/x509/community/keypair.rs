@@ -8,9 +8,10 @@ use crate::error::{Error, Result};
 use crate::host::{Host, Outcome, Plan, Planned, Planner, Stop, planner};
 use crate::remote::Script;
 use crate::resource::file::{self, Attributes, Digest};
+use crate::resource::parameters::Presence;
 use crate::resource::system::query::Query;
 use crate::resource::x509::openssl::Printed;
-use crate::resource::x509::store::{self, Slot, State};
+use crate::resource::x509::store::{self, Slot};
 use crate::resource::{Controller, Module};
 use crate::secret::Secret;
 use crate::{bail, fields, sh};
@@ -30,7 +31,7 @@ parameters! {
         /// The private key's file.
         path: PathBuf,
         /// Whether both files should exist.
-        state: State = "present",
+        state: Presence = "present",
         /// The algorithm.
         r#type: KeyType = "rsa",
         /// The bits. The default is 4096 for RSA and 256 for ECDSA.
@@ -169,7 +170,7 @@ impl OpensshKeypair {
     }
 
     fn plan(self: &Arc<Self>, host: &mut Host<'_>) -> Planned<Plan> {
-        if self.state == State::Absent {
+        if self.state == Presence::Absent {
             store::remove(host, &self.path, false)?;
             store::remove(host, &self.public_path(), false)?;
             return Plan::returning(fields! {"filename" => self.path.to_string_lossy()});

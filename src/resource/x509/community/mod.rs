@@ -12,10 +12,11 @@ pub mod x509;
 use std::path::PathBuf;
 
 use super::keys::{Key, Source};
-use super::store::{self, Input, Slot, State};
+use super::store::{self, Input, Slot};
 use crate::error::{Error, Result};
 use crate::host::{Host, Outcome, Plan, Planned, Planner, planner};
 use crate::resource::file::Attributes;
+use crate::resource::parameters::Presence;
 use crate::secret::Secret;
 use crate::template::value::Fields;
 use crate::{bail, fields};
@@ -58,7 +59,7 @@ parameters! {
         /// The file on the host.
         path: PathBuf,
         /// Whether it should exist.
-        state: State = "present",
+        state: Presence = "present",
         /// Make it anew on every run.
         force: bool = false,
         /// Keep a copy of a file that is replaced or removed.

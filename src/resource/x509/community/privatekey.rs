@@ -6,9 +6,10 @@ use super::info::fingerprints;
 use super::{Managed, Regenerate};
 use crate::error::{Error, Result};
 use crate::host::{Host, Plan, Planned, Planner, planner};
+use crate::resource::parameters::Presence;
 use crate::resource::x509::keys::{Key, Opened, Recipe, rewrapping};
 use crate::resource::x509::public_key::{Algorithm, Curve, P256};
-use crate::resource::x509::store::{self, State};
+use crate::resource::x509::store::{self};
 use crate::resource::{Controller, Module};
 use crate::secret::Secret;
 use crate::template::value::Fields;
@@ -59,7 +60,7 @@ impl Module for OpensslPrivatekey {
     const NAMES: &[&str] = &["community.crypto.openssl_privatekey"];
 
     fn prepare(self, _: &Controller<'_>) -> Result<Planner> {
-        if self.managed.state == State::Absent {
+        if self.managed.state == Presence::Absent {
             return Ok(self.managed.removal());
         }
         if self.r#type == Algorithm::Ec && self.curve.is_none() {

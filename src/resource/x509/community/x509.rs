@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use super::{Managed, input_from, key_from, required};
 use crate::error::Result;
 use crate::host::{Host, Plan, Planned, Planner, planner};
+use crate::resource::parameters::Presence;
 use crate::resource::x509::document::{Certificate, Claims, Request};
 use crate::resource::x509::extension::{AUTHORITY_KEY, Extensions, SUBJECT_KEY};
 use crate::resource::x509::issue::{Order, Signer, Terms, draw_serial};
@@ -12,7 +13,7 @@ use crate::resource::x509::name::Name;
 use crate::resource::x509::pem;
 use crate::resource::x509::public_key::Hash;
 use crate::resource::x509::signature::{is_draft, is_self_signed};
-use crate::resource::x509::store::{self, Input, State, about};
+use crate::resource::x509::store::{self, Input, about};
 use crate::resource::{Controller, Module, file};
 use crate::secret::Secret;
 use crate::template::value::Fields;
@@ -97,7 +98,7 @@ impl Module for X509Certificate {
     const NAMES: &[&str] = &["community.crypto.x509_certificate"];
 
     fn prepare(self, _: &Controller<'_>) -> Result<Planner> {
-        if self.managed.state == State::Absent {
+        if self.managed.state == Presence::Absent {
             return Ok(self.managed.removal());
         }
         let mut request = input_from("csr_", &self.csr_path, &self.csr_content)?;
