@@ -1,6 +1,7 @@
 //! Package managers that need Python on the host, and what a converged package task costs.
 
 use crate::lab::{Finished, Fleet, Project};
+use crate::transfers::SERVERS;
 
 /// Check mode predicts a change, the run makes it, and a second run makes none.
 fn converge(fleet: &Fleet, tasks: &str) -> Finished {
@@ -56,6 +57,33 @@ fn passwords_in_sources_are_masked() {
 }
 
 #[test]
+fn logins_are_no_arguments_of_pip_or_dnf() {
+    let fleet = Fleet::up_with(1, &[("PYTHON", "keep")]);
+    let server = r#"wheel one 1; wheel two 1; wheel three 1; rpm_package app 1; rm /etc/yum.repos.d/tests.repo
+        cd /opt/www/private; cp /var/wheels/* /var/rpms/noarch/* .; mkdir -p a/one b/two
+        for at in a/one b/two; do echo "<a href='/private/${at#*/}-1-py3-none-any.whl'>it</a>" >$at/index.html; done
+        python3 -m venv /opt/app
+        for tool in /opt/app/bin/pip /usr/bin/dnf; do
+          mv $tool $tool-real; printf '#!/bin/sh\necho "$@" >>/run/arguments; exec %s-real "$@"' $tool | install /dev/stdin $tool
+        done"#;
+    fleet.on(1, &format!("{SERVERS}{server}"));
+    let at = "http://me:pass%22word@127.0.0.1:81/private";
+    fleet.write_tasks(&format!(
+        "- pip:
+    name: [one, two, '{at}/three-1-py3-none-any.whl']
+    extra_args: -i {at}/a --extra-index-url={at}/b
+    virtualenv: /opt/app
+- dnf: {{name: '{at}/app-1-1.noarch.rpm', releasever: 1, disable_gpg_check: true}}"
+    ));
+    fleet.play(&["-v"]).exits(0).never_says("word@");
+    let found =
+        fleet.on(1, "rpm -qa; /opt/app/bin/pip list --format freeze | grep -c ==1$; grep -c install /run/arguments");
+    assert_eq!(found, "app-1-1.noarch\n3\n2\n");
+    assert!(!fleet.on(1, "cat /run/arguments").contains("word"));
+    assert_eq!(fleet.play(&[]).exits(0).count("h1", "changed"), 0);
+}
+
+#[test]
 fn pip_makes_an_environment_and_keeps_to_bounds() {
     let fleet = Fleet::up_with(1, &[("PYTHON", "keep")]);
     let task = |arguments: &str| {
@@ -76,6 +104,8 @@ fn pip_makes_an_environment_and_keeps_to_bounds() {
     fleet.write_tasks(&task("requirements: ~/wanted, extra_args: --target /srv/lib, umask: 0027"));
     assert_eq!(fleet.play(&[]).exits(0).count("h1", "changed"), 1);
     assert_eq!(fleet.on(1, "stat -c %a /srv/lib"), "750\n");
+    fleet.write_tasks(&task("name: my-tool, umask: 77"));
+    fleet.play(&[]).says("may mean \"077\" or \"0115\"");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use crate::lab::Fleet;
 
 /// Two web servers. `/private` takes a password, and `echo` describes the request.
-const SERVERS: &str = r#"
+pub const SERVERS: &str = r#"
 mkdir -p /opt/www/cgi-bin /opt/www/private; cd /opt/www
 echo payload >file; echo hidden >private/file; sha256sum file >SUMS; echo 'ssh-rsa AAAA fetched' >keys
 echo '/private:me:pass"word' >/opt/httpd.conf
@@ -166,6 +166,28 @@ fn git_logs_in_over_ssh_and_http() {
     fleet.write_tasks("- git: {repo: 'http://me:pass%22word@127.0.0.1:81/private/r', dest: /srv/http}");
     assert_eq!(changes_in_three_runs(&fleet), [1, 1, 0]);
     assert_eq!(fleet.on(1, "cat /srv/*/f; ! grep -r 'pass.*word@' /srv/http"), "two\ntwo\n");
+}
+
+#[test]
+fn git_packs_a_tree_and_moves_a_repository() {
+    let fleet = with_origin();
+    commit(&fleet, "one");
+    let task = |more: &str| format!("- git: {{repo: /opt/origin, dest: /srv/tree, {more}}}");
+    fleet.write_tasks(&task("archive: /srv/tree.tar.gz, archive_prefix: app/"));
+    for (is_damaged, text) in [(true, "one"), (false, "two"), (true, "two")] {
+        match is_damaged {
+            false => _ = commit(&fleet, text),
+            true => _ = fleet.on(1, "echo damaged >/srv/tree.tar.gz; chmod 600 /srv/tree.tar.gz"),
+        }
+        assert_eq!(changes_in_three_runs(&fleet), [1, 1, 0]);
+        assert_eq!(fleet.on(1, "cd /srv; tar xOf tree.tar.gz app/f; stat -c %a tree.tar.gz"), format!("{text}\n600\n"));
+    }
+    fleet.write_tasks(&task("archive: /srv/tree.zip, separate_git_dir: /srv/history, update: false"));
+    assert_eq!(changes_in_three_runs(&fleet), [1, 1, 0]);
+    let found = fleet.on(1, "cd /srv; cat tree/.git; ls -A");
+    assert_eq!(found, "gitdir: /srv/history\nhistory\ntree\ntree.tar.gz\ntree.zip\n");
+    fleet.write_tasks(&task("archive: /srv/tree.rar"));
+    fleet.play(&[]).exits(2).says("must end in one of");
 }
 
 #[test]

@@ -10,8 +10,9 @@ use crate::resource::file::bundle::{self, Item, Member, Members, Policy};
 use crate::resource::file::{Attributes, Follow, Inode, Mode, WriteOptions, local, locate, read};
 use crate::resource::system::accounts::{Account, Database};
 use crate::resource::system::login::WhoAmI;
+use crate::resource::transfer::login::printing_from;
 use crate::resource::{Controller, Module};
-use crate::{bail, fields, sh};
+use crate::{bail, fields};
 
 /// The mode of a folder that an archive implies but does not list.
 const IMPLIED: u32 = u32::MAX;
@@ -59,18 +60,7 @@ impl Fact for Download {
 
     fn probes(downloads: &[Download]) -> Vec<Probe<Download>> {
         let probe = |download: &Download| {
-            let (curl, wget) = if download.1 { (sh!(""), sh!("")) } else { (sh!("-k"), sh!("--no-check-certificate")) };
-            // A URL may hold a password, so it goes on standard input.
-            let quoted = format!("url = \"{}\"", download.0.replace('\\', r"\\").replace('"', "\\\""));
-            let script = sh!(
-                "if command -v curl >/dev/null; then printf %s {} | curl -q -fsSLg {} -K -
-                elif wget --version >/dev/null 2>&1; then printf %s {} | wget -nv -O - {} -i -
-                else echo 'a URL takes curl or GNU wget on the host' >&2; false; fi",
-                quoted,
-                curl,
-                download.0,
-                wget
-            );
+            let script = printing_from(&download.0, download.1);
             Probe::single(download, script, |_, output| Ok(output.success()?.into()))
         };
         downloads.iter().map(probe).collect()

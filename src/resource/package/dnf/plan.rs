@@ -7,12 +7,13 @@ use bstr::ByteSlice;
 use super::{Dnf, State};
 use crate::host::{Host, Outcome, Plan, Planned, Stop};
 use crate::remote::Script;
-use crate::resource::package::query::after_writes;
+use crate::resource::package::query::{after_writes, scratch_folder};
 use crate::resource::package::request::fits;
 use crate::resource::package::rpm::{Installed, Rpm, parse_row, versions};
 use crate::resource::package::transaction::{judge, run, show, switches};
 use crate::resource::package::version;
 use crate::resource::system::query::Query;
+use crate::resource::transfer::login::{has_login, printing_from};
 use crate::template::Value;
 use crate::{fields, sh};
 
@@ -61,8 +62,7 @@ impl Dnf {
         let folder =
             self.download_dir.iter().filter(|_| self.download_only).map(|folder| format!("--destdir={folder}"));
         let flags = sh!("{} {}", flags, Script::words(folder));
-        let command =
-            |verb: Script, names: &[&String]| (!names.is_empty()).then(|| sh!("{} {}", verb, Script::words(names)));
+        let command = |verb: Script, names: &[&String]| (!names.is_empty()).then(|| self.command(&verb, names));
         let (install, kinds) =
             (sh!("install {}", flags), switches([(self.security, "--security"), (self.bugfix, "--bugfix")]));
         let commands = match self.state {
@@ -87,6 +87,20 @@ impl Dnf {
         commands.into_iter().flatten().collect()
     }
 
+    /// What it takes a login to get is fetched beforehand, which keeps the login out of dnf's arguments.
+    fn command(&self, verb: &Script, names: &[&String]) -> Script {
+        let (private, public): (Vec<&String>, Vec<&String>) = names.iter().partition(|name| has_login(name));
+        let dnf = sh!("_dnf $_answer {} {}", verb, Script::words(public));
+        if private.is_empty() {
+            return dnf;
+        }
+        let fetch = |(number, url): (u32, &String)| {
+            sh!(r#"{} >"$_folder"/{}.rpm || exit"#, printing_from(url, self.validate_certs), number)
+        };
+        let fetching: Script = (0..).zip(private).map(fetch).collect();
+        sh!("({}\n{}\n{} \"$_folder\"/*.rpm)", scratch_folder(), fetching, dnf)
+    }
+
     pub(super) fn plan(self: &Arc<Self>, host: &mut Host<'_>, program: &Script) -> Planned<Plan> {
         let database = Rpm(self.installroot.clone());
         let before = host.get(&database)?;
@@ -100,7 +114,7 @@ impl Dnf {
             }
             let mut after = (*before).clone();
             for command in &commands {
-                let output = host.get(&Query::<false>(sh!("{}\n_dnf --assumeno {}", program, command)))?;
+                let output = host.get(&Query::<false>(sh!("{}\n_answer=--assumeno; {}", program, command)))?;
                 let text = output.stdout.to_str_lossy();
                 if output.status != 0 && !text.contains("Transaction Summary") {
                     return Err(Stop::Missing(output.complaint()));
@@ -115,7 +129,7 @@ impl Dnf {
             }
             return Ok(Plan::Done(outcome));
         }
-        let lines = commands.iter().map(|command| sh!("_dnf --assumeyes {} || exit", command));
+        let lines = commands.iter().map(|command| sh!("_answer=--assumeyes; {} || exit", command));
         let dnf = self.clone();
         run([program.clone()].into_iter().chain(lines).collect(), self.lock_timeout, move |host, output| {
             let after = host.get(&database)?;

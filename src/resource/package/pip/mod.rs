@@ -1,5 +1,6 @@
 //! `pip`.
 
+mod logins;
 mod plan;
 mod requirement;
 
@@ -69,7 +70,7 @@ impl Module for Pip {
         if self.requirements.is_some() && !self.name.is_empty() {
             bail!("`requirements` cannot be given along with name");
         }
-        self.name.iter().chain([&self.extra_args]).for_each(|words| mask_passwords(words));
+        self.name.iter().chain([&self.extra_args]).chain(&self.requirements).for_each(|words| mask_passwords(words));
         let result = fields! {
             "name" => Value::from_iter(self.name.clone()), "version" => self.version.clone(),
             "requirements" => self.requirements.clone(),

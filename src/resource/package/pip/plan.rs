@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 
 use super::requirement::{canonical, is_met, split};
-use super::{Pip, State, Task};
+use super::{Pip, State, Task, logins};
 use crate::error::{Error, Result};
 use crate::host::{Diff, Fact, Host, Outcome, Plan, Planned, Probe, Stop};
 use crate::remote::Script;
@@ -155,7 +155,7 @@ impl Task {
             let shared = switches([(pip.virtualenv_site_packages, "--system-site-packages")]);
             script.then(sh!("{} {} {} || exit", Script::words(words), shared, home));
         }
-        script.then(sh!(r#""$_pip" {}"#, Script::words(self.arguments.iter().map(tool_path))));
+        script.then(logins::running(&self.arguments));
         Ok(script)
     }
 

@@ -2,6 +2,7 @@
 
 mod checkout;
 mod commands;
+mod export;
 mod plan;
 mod target;
 
@@ -17,7 +18,7 @@ use crate::remote::Script;
 use crate::resource::system::command::exports;
 use crate::resource::system::values::{Line, Name, Umask, tool_path};
 use crate::resource::{Controller, Module};
-use crate::sh;
+use crate::{bail, sh};
 
 parameters! {
     /// Checks out a version of a Git repository.
@@ -46,8 +47,12 @@ parameters! {
         bare: bool = false,
         /// A repository on the host to borrow objects from.
         reference: Option<PathBuf>,
-        /// Where a new clone keeps its repository, in place of `.git`.
+        /// Where the repository is kept, in place of `.git`.
         separate_git_dir: Option<PathBuf>,
+        /// Also pack the tree into this file, which ends in `.zip`, `.tar`, `.tar.gz` or `.tgz`.
+        archive: Option<PathBuf>,
+        /// What each path in `archive` starts with.
+        archive_prefix: Option<Line>,
         /// Check out the submodules too.
         recursive: bool = true,
         /// When it updates, take the submodules' newest commits and not the recorded ones.
@@ -98,6 +103,11 @@ impl Module for Git {
     const NAMES: &[&str] = &["ansible.builtin.git"];
 
     fn prepare(mut self, controller: &Controller<'_>) -> Result<Planner> {
+        match (&self.archive, &self.archive_prefix) {
+            (Some(archive), _) => _ = export::archive_format(archive)?,
+            (None, Some(_)) => bail!("`archive_prefix` needs archive"),
+            (None, None) => {}
+        }
         let (address, login) = split_login(&self.repo.0);
         self.repo.0 = address;
         self.key_file.take_if(|path| path.0.is_empty());

@@ -73,13 +73,16 @@ impl Task {
         let dest = locate(host, &self.git.dest, Follow::Yes)?;
         let found = self.read(host, &dest)?;
         let before = found.as_ref().map(|checkout| checkout.head.clone());
-        if let Some(head) = before.as_ref().filter(|_| !self.git.update) {
-            return Plan::returning(fields! {"before" => head, "after" => head});
+        let moved = found.as_ref().map(|checkout| self.move_repository(host, &dest.path, checkout)).transpose()?;
+        let mut result = moved.unwrap_or_default();
+        result.extend(fields! {"before" => before.clone(), "after" => before.clone()});
+        if found.is_some() && !self.git.update {
+            self.pack(host, &dest.path)?;
+            return Plan::returning(result);
         }
         let target = self.target(host)?;
         let is_moved = found.as_ref().is_some_and(|checkout| split_login(&checkout.url).0 != self.git.repo.0);
-        let mut result =
-            fields! {"before" => before.clone(), "after" => target.commit(), "remote_url_changed" => is_moved};
+        result.extend(fields! {"after" => target.commit(), "remote_url_changed" => is_moved});
         let remedy = match &found {
             Some(checkout) => {
                 let is_behind = self.is_behind(host, &dest.path)?;
@@ -90,6 +93,7 @@ impl Task {
         };
         if !remedy.apply(host) {
             result.extend(fields! {"after" => before});
+            self.pack(host, &dest.path)?;
             return Plan::returning(result);
         }
         if host.is_check() {
@@ -99,6 +103,7 @@ impl Task {
         Ok(Plan::Then(planner(move |host| {
             let mut result = result.clone();
             result.extend(fields! {"after" => this.read(host, &dest)?.map(|checkout| checkout.head)});
+            this.pack(host, &dest.path)?;
             Plan::returning(result)
         })))
     }
