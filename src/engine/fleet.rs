@@ -33,6 +33,8 @@ pub struct Member {
     pub reading_facts: tokio::sync::Mutex<()>,
     /// Held by a task that another host has delegated here, from its reads to its writes.
     pub guest: tokio::sync::Mutex<()>,
+    /// Other hosts have sent tasks or questions here, so more may follow after its own part.
+    pub is_visited: AtomicBool,
     /// What check mode has planned for the host, by its own tasks or by delegated ones.
     pub imagined: Mutex<Predictions>,
     /// Why it takes no part in later tasks.

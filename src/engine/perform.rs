@@ -1,5 +1,7 @@
 //! Drives a planner: feeds it reads and answers until it has a plan, then queues the plan or carries it out.
 
+use std::sync::atomic::Ordering;
+
 use futures_util::future::BoxFuture;
 
 use super::event::Event;
@@ -169,6 +171,7 @@ impl Walker {
             ..job.clone()
         };
         let (delegate, mut planner) = (self.stage.fleet.member(&job.route.host), job.planner.clone());
+        delegate.is_visited.fetch_or(job.is_delegated, Ordering::Relaxed);
         let mut guest = None;
         for _ in 0..MAX_ROUNDS {
             let (plan, mut effects) = self.plan(job, &planner).await?;

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -121,7 +122,7 @@ async fn run_batch(view: &Viewpoint, is_last_play: bool) -> Result<()> {
     let walk = |walker: Walker| async move {
         let (fleet, host) = (walker.stage.fleet.clone(), walker.host.clone());
         Box::pin(walker.walk_play()).await;
-        if logs_out {
+        if logs_out && !fleet.member(&host).is_visited.load(Ordering::Relaxed) {
             fleet.pool.log_out(&host).await;
         }
     };

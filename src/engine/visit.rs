@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use parking_lot::Mutex;
 
@@ -20,6 +21,7 @@ struct Desk {
 
 impl Fleet {
     pub async fn visit(&self, route: &Route, inquiry: &Inquiry, mode: Mode) -> Planned<AnyState> {
+        self.member(&route.host).is_visited.store(true, Ordering::Relaxed);
         let open = || Arc::new(Desk { station: Station::new(self, route).into(), waiting: Mutex::default() });
         let desk = self.visits.0.lock().entry(route.clone()).or_insert_with(open).clone();
         desk.waiting.lock().push(inquiry.clone());

@@ -107,6 +107,21 @@
     - apt: {name: [app=1, kit-*]}
   check: test "$(cat /usr/share/{app,kit-a,kit-b}/version | xargs)" = '1 1 2'
 
+- name: a-glob-lets-a-version-bring-what-it-needs
+  setup: |
+    deb kit-a 1; dpkg -i /var/repo/kit-a_1.deb; deb kit-a 2; deb app 2 'Depends: kit-a (= 2)'; publish
+  tasks: |
+    - apt: {name: [app=2, kit-*]}
+  check: test "$(cat /usr/share/{app,kit-a}/version | xargs)" = '2 2'
+
+- name: a-login-may-hold-a-blank
+  setup: |
+    deb app 1; publish
+    echo "/:ann:$(busybox httpd -m 'two words')" >/tmp/httpd.conf; busybox httpd -p 127.0.0.1:8080 -h /var/repo -c /tmp/httpd.conf
+  tasks: |
+    - apt: {deb: "http://ann:two%20words@127.0.0.1:8080/app_1.deb"}
+  check: test -e /usr/share/app
+
 - name: the-lock-is-waited-for
   setup: |
     deb app 1; publish

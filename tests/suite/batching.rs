@@ -144,12 +144,13 @@ fn a_fleet_larger_than_the_forks_is_logged_out_of_host_by_host() {
   strategy: free
   tasks:
     - ping:
-    - {wait_for: {timeout: 1}, when: inventory_hostname == 'h2'}
+    - {ping: {}, delegate_to: h1, when: inventory_hostname == 'h2' and is_early | bool}
+    - {wait_for: {timeout: \"{{ 2 if inventory_hostname == 'h2' else 1 if is_early | bool else 0 }}\"}}
     - {ping: {}, delegate_to: h1, when: inventory_hostname == 'h2'}",
     );
     fleet.on(1, "echo 'echo \"$SSH_CONNECTION\" >>/tmp/logins' >/etc/ssh/sshrc");
-    for (forks, logins) in [("2", "1\n"), ("1", "2\n")] {
-        fleet.play(&["--forks", forks]).exits(0);
+    for (forks, is_early, logins) in [("2", false, "1\n"), ("1", false, "2\n"), ("1", true, "1\n")] {
+        fleet.play(&["--forks", forks, "-e", &format!("is_early={is_early}")]).exits(0);
         assert_eq!(fleet.on(1, "sort -u /tmp/logins | wc -l; : >/tmp/logins"), logins);
     }
 }

@@ -47,6 +47,14 @@ fn dnf_knows_capabilities_and_globs() {
 }
 
 #[test]
+fn a_lower_bound_that_fresh_lists_may_meet_is_unknown_in_a_check() {
+    let fleet = Fleet::up(1);
+    fleet.on(1, "deb app 1; publish");
+    fleet.write_tasks("- apt: {name: app>=2, update_cache: true}");
+    fleet.play(&["--check"]).exits(0).says("does not refresh the package lists");
+}
+
+#[test]
 fn passwords_in_sources_are_masked() {
     let fleet = Fleet::up(1);
     fleet.write_tasks(

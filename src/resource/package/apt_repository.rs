@@ -79,7 +79,7 @@ impl Module for AptRepository {
         if self.repo.contains('\n') || !(is_source || self.ppa().is_some()) {
             bail!("`repo` must be one line like \"deb https://example.org/debian stable main\", or ppa:owner/name");
         }
-        if let Some(name) = &mut self.filename {
+        if let Some(name) = self.filename.as_mut().filter(|_| self.state == Presence::Present) {
             *name = name.strip_prefix(&format!("{SOURCES}.d/")).unwrap_or(name).into();
             if name.starts_with('.') || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.:".contains(c)) {
                 bail!("`filename` must be letters, digits, `_`, `-` and `.`, since apt passes over other files");

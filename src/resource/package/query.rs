@@ -8,7 +8,7 @@ use crate::remote::Script;
 use crate::resource::file::{Attributes, Body, Entry, Follow, Kind, Located, Mode, WriteOptions};
 use crate::resource::file::{locate, make_folders, members, read, want_text, write};
 use crate::resource::system::query::Query;
-use crate::resource::transfer::login::take_login;
+use crate::resource::transfer::login::{printing_from, take_login};
 use crate::sh;
 
 /// Has queued writes take place before a tool is asked, since they may be its settings. Check mode asks all the same.
@@ -30,6 +30,10 @@ pub fn download_to(url: &str, validates: bool, file: &Script) -> Script {
     if let Ok(mut parsed) = url::Url::parse(&url)
         && let Some((user, password)) = take_login(&mut parsed)
     {
+        // apt's file has no way to quote a blank.
+        if [&user, password.expose()].iter().any(|word| word.contains(char::is_whitespace)) {
+            return sh!("{} >{} || exit", printing_from(&url, validates), file);
+        }
         let site = parsed.origin().ascii_serialization();
         let login = format!("machine {site} login {user} password {}\n", password.expose());
         script = sh!(r#"(umask 077; {} >"$_folder/login") || exit"#, Script::printing(login.as_bytes()));

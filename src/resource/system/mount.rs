@@ -204,7 +204,9 @@ impl Mount {
     /// A remount succeeds whatever the source is, so another device, share or folder takes a new mount.
     fn remounting(&self, old_source: Option<String>) -> Script {
         let (path, source) = (&self.path, self.src.as_ref().map_or("", |source| &source.0));
-        let is_same = sh!("{ [ {} -ef {} ] || findmnt -S {} -M {} >/dev/null; }", source, path, source, path);
+        let image = sh!(r#""$(losetup -nO BACK-FILE "$(findmnt -no SOURCE -M {})" 2>/dev/null)""#, path);
+        let is_device = sh!("findmnt -S {} -M {} >/dev/null", source, path);
+        let is_same = sh!("{ [ {} -ef {} ] || {} || [ {} -ef {} ]; }", source, path, is_device, source, image);
         let remount = sh!(r#"mount -T "$_table" -o remount {}"#, path);
         let anew = sh!(
             r#"{ umount {} && { mount -T "$_table" {} || { mount -T {} {}; false; }; }; }"#,

@@ -33,7 +33,7 @@ pub struct Umask(pub String);
 
 parameter!(Umask, Text, |value| match Mode::read(value) {
     // YAML makes one number of 22 and 0026, and either may be meant.
-    Ok(Mode::Exact(mask @ (22 | 26 | 27 | 37 | 66 | 77))) if value.is_integer() =>
+    Ok(Mode::Exact(mask @ (17 | 22 | 26 | 27 | 37 | 66 | 77 | 117 | 137 | 177))) if value.is_integer() =>
         bail!("may mean \"0{mask}\" or \"0{mask:o}\", so write it in quotes"),
     Ok(Mode::Exact(mask @ ..=0o777)) => Ok(Umask(format!("{mask:04o}"))),
     _ => bail!("must be octal, like \"0022\""),

@@ -9,8 +9,8 @@ use crate::sh;
 /// What has to be done.
 #[derive(Default)]
 pub struct Work {
-    /// apt-get's command and its arguments, if it is to run.
-    pub command: Option<Script>,
+    /// Each run of apt-get, as its command and arguments.
+    pub commands: Vec<Script>,
     /// Packages that came as dependencies and are now asked for.
     pub adopted: Vec<String>,
 }
@@ -68,7 +68,7 @@ impl Task {
 
     pub(super) fn script(&self, work: &Work) -> Script {
         let mut script = self.preamble();
-        if let Some(command) = &work.command {
+        for command in &work.commands {
             let run = sh!("apt-get {} {}", self.options(), command);
             script
                 .then(sh!("{} || exit", self.apt.policy_rc_d.map_or(run.clone(), |status| under_policy(status, &run))));

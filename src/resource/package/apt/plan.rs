@@ -32,6 +32,17 @@ enum Lists {
 
 const NOT_REFRESHED: &str = "check mode does not refresh the package lists";
 
+impl Lists {
+    fn excuse(self, stop: Stop) -> Stop {
+        match stop {
+            Stop::Missing(error) if self == Lists::Due => {
+                Stop::Unknown(format!("{}, but {NOT_REFRESHED}", error.message))
+            }
+            stop => stop,
+        }
+    }
+}
+
 impl Task {
     pub(super) fn plan(self: &Arc<Self>, host: &mut Host<'_>) -> Planned<Plan> {
         host.want(&Dpkg);
@@ -55,7 +66,7 @@ impl Task {
 
     fn converge(self: &Arc<Self>, host: &mut Host<'_>, lists: Lists) -> Planned<Plan> {
         let before = host.get(&Dpkg)?;
-        let work = self.work(host, &before)?;
+        let work = self.work(host, &before).map_err(|stop| lists.excuse(stop))?;
         let result = fields! {
             "cache_updated" => lists == Lists::Refreshed { differ: true },
             "cache_update_time" => host.get(&Freshness)?.updated,
@@ -64,7 +75,7 @@ impl Task {
         if host.is_check() {
             return self.predict(host, before, &work, (lists, downloads), result);
         }
-        if work.command.is_none() && work.adopted.is_empty() && downloads == 0 {
+        if work.commands.is_empty() && work.adopted.is_empty() && downloads == 0 {
             let changed = self.only_refreshes() && lists == Lists::Refreshed { differ: true };
             if changed {
                 host.show(Diff::new("package lists").note("refreshed"));
@@ -129,23 +140,20 @@ impl Task {
         let verb = match self.apt.state {
             State::Absent => "remove",
             State::BuildDep => "build-dep",
-            // A glob may match packages that are there, which `present` must leave at their versions.
-            State::Present
-                if self.requests.iter().all(|request| request.bound == Bound::Any) && !self.apt.only_upgrade =>
-            {
-                return Ok(Work { command: self.command(sh!("install --no-upgrade"), &words, database), adopted });
-            }
-            State::Present => {
-                let globs = self.requests.iter().filter(|request| request.is_glob() && request.bound == Bound::Any);
-                let is_named = |name: &String| self.requests.iter().any(|request| database.key(&request.name) == name);
-                let matched = globs.flat_map(|glob| glob.leftovers(database, false)).filter(|name| !is_named(name));
-                let pin = |name: String| Some(format!("{name}={}", database.installed(&name)?.version));
-                words.extend(matched.filter(|_| !self.apt.only_upgrade).filter_map(pin));
-                "install"
-            }
             _ => "install",
         };
-        Ok(Work { command: self.command(sh!("{}", verb), &words, database), adopted })
+        // A glob may match packages that are there, which `present` must leave at their versions.
+        let keeps = self.apt.state == State::Present && !self.apt.only_upgrade;
+        let is_unbound = |request: &Request| request.bound == Bound::Any;
+        if keeps && self.requests.iter().all(is_unbound) {
+            return Ok(Work { commands: Vec::from_iter(self.command(keeping(), &words, database)), adopted });
+        }
+        let globs = self.requests.iter().filter(|request| keeps && request.is_glob() && is_unbound(request));
+        let globs: Vec<_> = globs.map(Request::word).collect();
+        let (globs, named): (Vec<_>, Vec<_>) = words.into_iter().partition(|word| globs.contains(word));
+        let globs = (!globs.is_empty()).then(|| sh!("{} {}", keeping(), Script::words(globs)));
+        let commands = self.command(sh!("{}", verb), &named, database).into_iter().chain(globs).collect();
+        Ok(Work { commands, adopted })
     }
 
     fn command(&self, verb: Script, words: &[String], database: &Database) -> Option<Script> {
@@ -202,7 +210,7 @@ impl Task {
         let [name, architecture, version] =
             ["Package", "Architecture", "Version"].map(|name| control_field(&control, name).unwrap_or_default());
         let is_there = database.installed(&format!("{name}:{architecture}")).is_some_and(|its| its.version == version);
-        Ok(Work { command: (!is_there).then(|| sh!(r#"install "$_deb""#)), ..Work::default() })
+        Ok(Work { commands: Vec::from_iter((!is_there).then(|| sh!(r#"install "$_deb""#))), ..Work::default() })
     }
 
     fn unmet(&self, database: &Database) -> Option<String> {
@@ -228,7 +236,7 @@ impl Task {
         mut result: Fields,
     ) -> Planned<Plan> {
         let mut after = (*before).clone();
-        if let Some(command) = &work.command {
+        for command in &work.commands {
             let output = self.simulate(host, command, lists)?;
             output.stdout.to_str_lossy().lines().for_each(|line| after.imagine(line));
             result.extend(printed(&output));
@@ -264,12 +272,13 @@ impl Task {
 
     fn simulate(&self, host: &mut Host<'_>, command: &Script, lists: Lists) -> Planned<Arc<Output>> {
         let output = host.get(&Query::<false>(self.simulation(command)))?;
-        match output.success() {
-            Ok(_) => Ok(output),
-            Err(error) if lists == Lists::Due => Err(Stop::Unknown(format!("{}, but {NOT_REFRESHED}", error.message))),
-            Err(error) => Err(Stop::Missing(error)),
-        }
+        output.success().map_err(|error| lists.excuse(Stop::Missing(error)))?;
+        Ok(output)
     }
+}
+
+fn keeping() -> Script {
+    sh!("install --no-upgrade")
 }
 
 fn show_deleted(host: &mut Host<'_>, count: usize) -> bool {
