@@ -12,10 +12,9 @@ use super::variables::Viewpoint;
 use super::walker::Walker;
 use crate::config::{self, Config};
 use crate::error::{Blocker, Error, Kind, Result};
-use crate::host::Tier;
 use crate::playbook::{Call, Keyword, Task};
+use crate::template::Var;
 use crate::template::value::one_or_many;
-use crate::template::{Var, Vars};
 use crate::yaml::Node;
 
 impl Walker {
@@ -50,7 +49,7 @@ impl Walker {
         self.queue.records.push(record);
         match turns {
             Ok(turns) => self.upcoming = turns.unwrap_or_else(|| vec![Turn::default()]).into(),
-            Err(error) => self.pass_over(Item::stopped_by(error, Turn::default(), &call.place), call),
+            Err(error) => self.pass_over(Item::stopped_by(error, Turn::default(), &call.place), task, call),
         }
         let taken = self.take_turns(task, call).await;
         self.upcoming.clear();
@@ -185,23 +184,8 @@ impl Walker {
                 self.queue
                     .add(Item { turn, passed_over: Some(PassedOver::Skipped(condition)), ..Item::default() }, None);
             }
-            Err(error) => self.pass_over(Item::stopped_by(error, turn, &call.place), call),
+            Err(error) => self.pass_over(Item::stopped_by(error, turn, &call.place), task, call),
         }
         Ok(())
-    }
-
-    /// An item that could not be rendered. If it is unknown, so is all that it would have set or changed.
-    fn pass_over(&mut self, item: Item, call: &Call) {
-        if let (Some(reason), Some(module)) = (item.unknown_because(), crate::resource::find(&call.module)) {
-            if module.short_names().any(|name| name == "set_fact") {
-                let names = call.arguments.iter().flat_map(|arguments| arguments.pairs("").into_iter().flatten());
-                let unknown = names.map(|(name, _)| {
-                    (name.literal().to_string().into(), Var::Blocked(Blocker::Unknown(reason.into())))
-                });
-                self.set_variables(Tier::Set, Vars(unknown.collect()));
-            }
-            self.member.imagined.lock().uncertain |= module.reaches_host;
-        }
-        self.queue.add(item, None);
     }
 }

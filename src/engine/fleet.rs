@@ -35,6 +35,8 @@ pub struct Member {
     pub guest: tokio::sync::Mutex<()>,
     /// Other hosts have sent tasks or questions here, so more may follow after its own part.
     pub is_visited: AtomicBool,
+    /// A check has passed over a task that might have set any variable.
+    pub misses_variables: AtomicBool,
     /// What check mode has planned for the host, by its own tasks or by delegated ones.
     pub imagined: Mutex<Predictions>,
     /// Why it takes no part in later tasks.

@@ -70,7 +70,10 @@ impl Walker {
             }
             Err(error) => record.items.push(Item::stopped_by(error, Turn::default(), &include.call.place)),
         }
-        self.member.imagined.lock().uncertain |= record.items.iter().any(|item| item.unknown_because().is_some());
+        if record.items.iter().any(|item| item.unknown_because().is_some()) {
+            self.member.imagined.lock().uncertain = true;
+            self.miss_variables();
+        }
         if !include.is_import || opened.is_empty() {
             self.queue.records.push(record);
             self.close_record(false).await?;

@@ -45,11 +45,16 @@ pub enum Decision {
 impl Viewpoint {
     pub fn decide(&self, task: &Task, call: &Call, turn: &Turn) -> Result<Decision> {
         let _stopwatch = Stopwatch::phase("rendering tasks");
-        let (keywords, mut scope) = (&task.keywords, turn.scope(self.scope(task)));
-        let (options, check) = (&self.stage.fleet.options, setting(&scope, keywords, Keyword::CheckMode));
-        if let Some(condition) = self.false_condition(keywords, &scope)? {
-            return Ok(Decision::Skip(condition));
+        let scope = turn.scope(self.scope(task));
+        match self.false_condition(&task.keywords, &scope)? {
+            Some(condition) => Ok(Decision::Skip(condition)),
+            None => Ok(Decision::Do(Box::new(self.job(task, call, scope)?))),
         }
+    }
+
+    /// What a task would do if its conditions held.
+    pub fn job(&self, task: &Task, call: &Call, mut scope: Scope) -> Result<Job> {
+        let (keywords, options) = (&task.keywords, &self.stage.fleet.options);
         // The record counted these as false if they were undefined, since the loop's variable had no value yet.
         for keyword in [Keyword::AnyErrorsFatal, Keyword::IgnoreErrors, Keyword::IgnoreUnreachable, Keyword::RunOnce] {
             setting::<bool>(&scope, keywords, keyword)?;
@@ -59,7 +64,7 @@ impl Viewpoint {
             None => module_of(call)?,
         };
         let mode = Mode {
-            check: check?.unwrap_or(options.check),
+            check: setting(&scope, keywords, Keyword::CheckMode)?.unwrap_or(options.check),
             diff: setting(&scope, keywords, Keyword::Diff)?.unwrap_or(options.diff),
             preview: self.preview,
         };
@@ -90,7 +95,7 @@ impl Viewpoint {
         }
         let delegates_facts = is_delegated && setting(&scope, keywords, Keyword::DelegateFacts)? == Some(true);
         let time_limit = time_limit.filter(|&seconds| seconds > 0).map(Duration::from_secs);
-        Ok(Decision::Do(Box::new(Job {
+        Ok(Job {
             planner,
             arguments: given,
             route,
@@ -99,7 +104,7 @@ impl Viewpoint {
             is_delegated,
             delegates_facts,
             time_limit,
-        })))
+        })
     }
 
     /// The first `when` that is false. The connection is worked out only for one that asks about it.

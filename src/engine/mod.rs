@@ -28,6 +28,7 @@ mod route;
 mod stage;
 mod station;
 mod together;
+mod unknowns;
 mod variables;
 mod visit;
 mod walker;

@@ -219,7 +219,7 @@ impl Walker {
                     Kind::Blocked(blocker) if !cleared.contains(blocker) && !matches!(blocker, Blocker::Unknown(_)) => {
                         blocker.clone()
                     }
-                    _ => return Ok(Err(error)),
+                    _ => return Ok(Err(self.excuse_undefined(error))),
                 },
                 Ok(value) => return Ok(Ok(value)),
             };

@@ -88,6 +88,25 @@ fn check_mode_reports_what_derives_from_a_command_as_unknown() {
 }
 
 #[test]
+fn variables_that_an_unknown_task_might_set_are_unknown() {
+    let check = |setter: &str, user: &str| {
+        let project = Project::of_tasks(&format!("- {{command: echo more, register: said}}\n- {setter}\n- {user}"));
+        std::fs::write(project.path().join("more.yaml"), "port: 2").unwrap();
+        std::fs::write(project.path().join("more-tasks.yaml"), "- set_fact: {port: 2}").unwrap();
+        project.push(&["play.yaml", "--check"])
+    };
+    let known_file = "{include_vars: more.yaml, when: said.rc == 0}";
+    for setter in
+        [known_file, "include_vars: '{{ said.stdout }}.yaml'", "include_tasks: '{{ said.stdout }}-tasks.yaml'"]
+    {
+        assert_eq!(check(setter, "copy: {dest: a, content: '{{ port }}'}").exits(0).count("localhost", "skipped"), 3);
+    }
+    let with_default = check(known_file, "copy: {dest: a, content: '{{ port | default(1) }}'}");
+    assert_eq!(with_default.exits(0).count("localhost", "changed"), 0);
+    check(known_file, "debug: {msg: '{{ prot }}'}").exits(2).says("`prot` is undefined");
+}
+
+#[test]
 fn a_forced_command_whose_program_is_still_to_come_is_unknown() {
     let probe = "- {command: ./tool, check_mode: false, changed_when: false, register: said}
 - assert: {that: said.stdout == ''}";

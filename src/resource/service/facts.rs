@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 
 use crate::error::Result;
 use crate::host::{Fact, Outcome, Plan, Planner, Probe, Tier, planner};
+use crate::remote::Script;
 use crate::resource::{Controller, Module};
 use crate::template::Value;
 use crate::{fields, sh};
@@ -18,9 +19,14 @@ impl Fact for Services {
 
     fn probes(facts: &[Services]) -> Vec<Probe<Services>> {
         // With `--type` in place of a pattern, systemd would first work out the state of every other kind of unit.
-        let list = |what| {
-            sh!("[ ! -d /run/systemd/system ] || systemctl {} --all --plain --no-legend --full '*.service'", what)
-        };
+        let list = |what: Script, pattern| sh!("systemctl {} --all --plain --no-legend --full {}", what, pattern);
+        let under_systemd = |script: Script| sh!("[ ! -d /run/systemd/system ] || {}", script);
+        // A file's state takes 2 ms to work out, so systemctl does about half itself while the manager does the rest.
+        let files = sh!(
+            r#"{ { {} --root=/; echo "$?"; } | { {} && _own=$(cat) && echo "$_own" && [ "${_own##*[!0-9]}" = 0 ]; }; }"#,
+            list(sh!("list-unit-files"), "[!s]*.service"),
+            list(sh!("list-unit-files"), "s*.service")
+        );
         let scripts = sh!(r#"for _script in /etc/init.d/*; do
               if [ ! -f "$_script" ] || [ ! -x "$_script" ]; then continue
               elif [ ! -d /run/systemd/system ] && "$_script" status >/dev/null 2>&1; then echo "${_script##*/} running"
@@ -28,7 +34,7 @@ impl Fact for Services {
             done"#);
         vec![Probe::shell(
             facts,
-            [list("list-units"), list("list-unit-files"), scripts],
+            [under_systemd(list(sh!("list-units"), "*.service")), under_systemd(files), scripts],
             |_, [units, files, scripts]| {
                 let texts = [units.success()?, files.success()?, scripts.success()?].map(|bytes| bytes.to_str_lossy());
                 Ok(vec![Ok(describe(&texts[0], &texts[1], &texts[2]))])

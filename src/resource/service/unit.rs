@@ -121,7 +121,6 @@ fn probe(units: &[Unit]) -> Probe<Unit> {
           [ $_wanted = none ] || _states=$({} is-enabled -- "$@" 2>/dev/null)
           _count() { _found=$#; }; _count $_states
           if [ $_found = $_wanted ]; then echo "$_states"; exit; fi
-          command -v systemctl >/dev/null || { echo 'systemd is not installed on the host' >&2; exit 1; }
           for _unit; do _state=$({} is-enabled -- "$_unit" 2>/dev/null); echo "${_state:-not-found}"; done
         )"#,
         Script::words(units.iter().map(|unit| &unit.name)),
@@ -130,8 +129,18 @@ fn probe(units: &[Unit]) -> Probe<Unit> {
     );
     let instances = Script::words(units.iter().filter(|unit| !unit.is_template()).map(|unit| &unit.name));
     let show = if instances.is_empty() { sh!(":") } else { sh!("{} show -- {}", systemctl, instances) };
-    Probe::shell(units, [file_states, show], |units, [file_states, shown]| {
-        let (file_states, text) = (file_states.success()?.to_str_lossy(), shown.stdout.to_str_lossy());
+    let present = sh!("command -v systemctl >/dev/null || { echo 'systemd is not installed on the host' >&2; false; }");
+    // systemctl is slow to start, so the two run side by side. No property's line is a lone `=`.
+    let both = sh!(
+        r#"{} | { {}; _status=$?; echo =; while read -r _state; do echo "$_state"; done; exit $_status; }"#,
+        file_states,
+        show
+    );
+    Probe::shell(units, [present, sh!("({})", both)], |units, [present, shown]| {
+        present.success()?;
+        let printed = format!("\n{}", shown.stdout.as_bstr());
+        let (text, file_states) = printed.rsplit_once("\n=\n").ok_or_else(|| shown.complaint())?;
+        let text = text.trim_start();
         let complaint = (shown.status != 0 || text.is_empty()).then(|| shown.complaint().message);
         let mut paragraphs = text.split("\n\n").filter(|_| complaint.is_none());
         let status = |(unit, file_state): (&Unit, &str)| {
