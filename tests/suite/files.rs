@@ -58,10 +58,10 @@ fn random_acls_and_modes_agree_with_setfacl_and_chmod() {
         let (history, steps) = (vec(step(), 0..6), vec(step(), 1..6)).new_tree(&mut runner).unwrap().current();
         let commands =
             |steps: &[Step], tree| steps.iter().map(|step| step.1.replace('@', tree) + "\n").collect::<String>();
-        // Some trees have more files than are predicted one by one.
-        let crowd = if case % 3 == 0 { 250 } else { 1 };
+        // Some trees have so many files that the named ones are seldom among those that are predicted one by one.
+        let crowd = if case % 2 == 0 { 900 } else { 1 };
         fleet.on(1, &format!(
-            "rm -rf /srv/t /srv/twin; mkdir -p /srv/t/a/b; touch /srv/t/{{f,a/g,a/b/h}} /srv/t/a/n{{1..{crowd}}}\n{}cp -a /srv/t /srv/twin",
+            "rm -rf /srv/t /srv/twin; mkdir -p /srv/t/a/b; touch /srv/t/{{f,a/g,a/b/h}} /srv/t/{{.,a,a/b}}/n{{1..{crowd}}}\n{}cp -a /srv/t /srv/twin",
             commands(&history, "/srv/t")
         ));
         let tasks: String = steps.iter().map(|step| format!("- {}\n", step.0.replace('@', "/srv/t"))).collect();
@@ -82,6 +82,25 @@ fn random_acls_and_modes_agree_with_setfacl_and_chmod() {
             after == before
         });
         assert!(is_stable, "{context}");
+    }
+}
+
+#[test]
+fn changes_that_undo_each_other_are_quiet_in_large_and_nested_trees() {
+    let fleet = Fleet::up(1);
+    fleet.on(1, "mkdir -p /srv/t/in; touch /srv/t/{.,in}/n{1..500}");
+    let mode = |path: &str, mode: &str| format!("- file: {{path: /srv/t{path}, mode: {mode}, recurse: true}}\n");
+    let by_name = "- {file: {path: '/srv/t/n{{ item }}', mode: g+w}, loop: [1, 2, 250, 499, 500]}\n".to_owned();
+    for tasks in [
+        [mode("", "g-w"), mode("/in", "g+w")].concat(),
+        [mode("/in", "o+w"), mode("", "o-w")].concat(),
+        [mode("", "g-w"), by_name].concat(),
+    ] {
+        fleet.write_tasks(&tasks);
+        fleet.play(&[]).exits(0);
+        for flags in [&["--check"][..], &[]] {
+            assert_eq!(fleet.play(flags).exits(0).count("h1", "changed"), 0, "{tasks}");
+        }
     }
 }
 

@@ -116,6 +116,7 @@ impl Attributes {
             }
             host.write(adjust(&target.path, before, &after));
             host.show(describe(&target.path, before, &after));
+            sweep::single_out(host, target)?;
             sweep::predict_change(host, &target.path, before, &after);
         }
         self.marks.enforce(host, &target.path, false)?;

@@ -25,6 +25,7 @@ struct Sweeps {
     /// Each with its place among the rules of all trees.
     rules: Vec<(u64, Rule)>,
     /// A sum over the changes that are not predicted one by one. It is as before once they have all been undone.
+    /// Where trees overlap, a file counts towards the one that was swept first.
     drift: u64,
 }
 
@@ -40,6 +41,39 @@ impl Fact for Swept {
     fn probes(facts: &[Swept]) -> Vec<Probe<Swept>> {
         vec![Probe::new(facts, Vec::new(), |facts, _| Ok(vec![Ok(Sweeps::default()); facts.len()]))]
     }
+}
+
+fn drift(path: &Path, before: &Inode, after: &Inode) -> u64 {
+    let hash = |inode: &Inode| BuildHasherDefault::<DefaultHasher>::new().hash_one((path, inode.fingerprint()));
+    hash(after).wrapping_sub(hash(before))
+}
+
+fn first_swept(host: &mut Host<'_>, folder: &Path) -> Option<(Sweeps, Swept)> {
+    let trees = folder.ancestors().map(|folder| Swept(folder.into()));
+    let swept = trees.filter_map(|tree| Some((host.predicted(&tree)?, tree)));
+    swept.min_by_key(|(sweeps, _)| sweeps.rules.first().map(|(place, _)| *place))
+}
+
+/// Counts the drift of files in a folder.
+fn add_drift(host: &mut Host<'_>, folder: &Path, amount: u64) {
+    if let Some((before, tree)) = first_swept(host, folder) {
+        let after = Sweeps { drift: before.drift.wrapping_add(amount), ..before.clone() };
+        host.predict(tree, before, after);
+    }
+}
+
+/// Moves what rules have done to a path into a prediction of its own, before a task changes it by name.
+pub(super) fn single_out(host: &mut Host<'_>, target: &Located) -> Planned<()> {
+    let (entry, now) = (Entry(target.path.clone()), target.existing()?);
+    if host.predicted(&entry).is_none()
+        && shared(now).is_none()
+        && let Some(folder) = target.path.parent().filter(|folder| first_swept(host, folder).is_some())
+        && let Some(found) = host.found(&entry)?.filter(|found| found != now)
+    {
+        add_drift(host, folder, drift(&target.path, now, &found));
+        host.predict(entry, Some(found), Some(now.clone()));
+    }
+    Ok(())
 }
 
 /// A file with several names, by its device and inode numbers.
@@ -163,6 +197,9 @@ pub fn sweep(
     let (inode, mut tally) = (top.existing()?, Tally::default());
     let mut singles = vec![(top.path.clone(), inode.clone())];
     let rule: Rule = Arc::new(rule);
+    if rule(inode) != *inode {
+        single_out(host, top)?;
+    }
     if let Some(coverage) = coverage.filter(|_| inode.is_folder()) {
         let planning = Planning::under(host, &top.path);
         if inode.identity.is_some() {
@@ -192,8 +229,7 @@ fn sweep_found(
     static RULES_MADE: AtomicU64 = AtomicU64::new(0);
     let (census, swept) = (host.found(tree)?, Swept(tree.0.clone()));
     let inner = host.predicted_from(&swept, |inner| inner.0.starts_with(&tree.0));
-    let before = host.predicted(&swept).unwrap_or_default();
-    let (mut after, mut singles, mut outcomes) = (before.clone(), Vec::new(), HashMap::new());
+    let (mut drifts, mut singles, mut outcomes) = (BTreeMap::<_, u64>::new(), Vec::new(), HashMap::new());
     let regions: Vec<_> = inner.iter().filter_map(|(inner, _)| inner.0.strip_prefix(&tree.0).ok()).collect();
     for (name, class) in census.members() {
         // Files of one class fare alike, as long as the same earlier rules reach them.
@@ -213,13 +249,18 @@ fn sweep_found(
             singles.push((path, old.clone()));
             continue;
         }
-        let hash = |inode: &Inode| BuildHasherDefault::<DefaultHasher>::new().hash_one((name, inode.fingerprint()));
-        after.drift = after.drift.wrapping_add(hash(new)).wrapping_sub(hash(old));
+        let sum = drifts.entry(region).or_default();
+        *sum = sum.wrapping_add(drift(&path, old, new));
         tally.add(&path, old, new);
     }
-    if after != before {
+    if !drifts.is_empty() {
+        let before = host.predicted(&swept).unwrap_or_default();
+        let mut after = before.clone();
         after.rules.push((RULES_MADE.fetch_add(1, Ordering::Relaxed), rule.clone()));
         host.predict(swept, before, after);
+    }
+    for (region, amount) in drifts {
+        add_drift(host, &region.map_or(tree.0.clone(), |region| tree.0.join(regions[region])), amount);
     }
     Ok(singles)
 }
