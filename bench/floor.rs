@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt};
 use russh::keys::{PrivateKey, PrivateKeyWithHashAlg, PublicKeyOrCertificate};
-use russh::{ChannelMsg, client, kex};
+use russh::{ChannelMsg, cipher, client, kex};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -26,6 +26,7 @@ async fn read_host(address: String, key: Arc<PrivateKey>, script: Arc<[u8]>) -> 
     let mut config = client::Config::default();
     config.nodelay = true;
     config.preferred.kex = vec![kex::CURVE25519].into();
+    config.preferred.cipher = vec![cipher::AES_256_GCM].into();
     let mut session = client::connect(Arc::new(config), (address.as_str(), 22), Trusting).await?;
     session.authenticate_publickey("ops", PrivateKeyWithHashAlg::new(key, None)).await?;
     let mut channel = session.channel_open_session().await?;

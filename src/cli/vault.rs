@@ -7,7 +7,6 @@ use super::passwords::{VaultFlags, typed, vault_password};
 use crate::bail;
 use crate::config::{self, Config};
 use crate::error::{Error, Result};
-use crate::source::Source;
 use crate::vault::{DEFAULT_ID, Password, decrypt, encrypt, is_sealed};
 
 #[derive(clap::Args)]
@@ -145,12 +144,13 @@ fn convert(files: &[PathBuf], output: Option<&Path>, change: impl Fn(&[u8]) -> R
     files.iter().zip(converted).try_for_each(|(file, bytes)| write(output.unwrap_or(file), &bytes))
 }
 
+/// A vault is four times the size of what it holds, so no limit on sources applies.
 fn read(file: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = if file == Path::new(STANDARD_STREAM) {
         std::io::stdin().read_to_end(&mut bytes).map(|_| bytes)
     } else {
-        Source::bytes_of(file)
+        std::fs::read(file)
     };
     read.map_err(|error| Error::unreadable(file, error))
 }

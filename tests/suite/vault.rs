@@ -11,6 +11,16 @@ fn project() -> Project {
 }
 
 #[test]
+fn a_vault_larger_than_any_source_opens_again() {
+    let (project, text) = (project(), "x".repeat(17 << 20));
+    write_file(project.path(), "large", &text);
+    for action in ["encrypt", "decrypt"] {
+        project.push(&["vault", action, "large", "--vault-id", "two"]).exits(0);
+    }
+    assert!(project.read("large") == text);
+}
+
+#[test]
 fn the_right_one_of_several_passwords_is_found() {
     let project = project();
     project.push(&["play.yaml"]).exits(1).says("no vault password");

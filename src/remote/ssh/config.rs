@@ -180,7 +180,10 @@ impl Config {
         // A host that is known by one kind of key must not present another.
         keys.sort_by_key(|algorithm| !trust.knows_kind(algorithm));
         settings.preferred.kex = [self.allowed("kexalgorithms", &exchanges)?, signals].concat().into();
-        settings.preferred.cipher = self.allowed("ciphers", &ours.cipher)?.into();
+        let mut ciphers = self.allowed("ciphers", &ours.cipher)?;
+        // Processors do AES themselves, at a third of the cost of ChaCha20.
+        ciphers.sort_by_key(|name| *name != russh::cipher::AES_256_GCM);
+        settings.preferred.cipher = ciphers.into();
         settings.preferred.mac = self.allowed("macs", &ours.mac)?.into();
         settings.preferred.host_key_certificates =
             if trust.has_authorities() { keys.clone() } else { Vec::new() }.into();

@@ -18,6 +18,9 @@ use crate::sh;
 /// Larger content is streamed, and a larger file on the controller is not kept in memory.
 pub(super) const MAX_INLINE_BYTES: u64 = 256 << 10;
 
+/// Past this size, hashing is a large part of what a write costs.
+pub(super) const HUGE_BYTES: u64 = 16 << 20;
+
 /// The content of the regular file at a path, if there is one.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Digest(pub PathBuf);
@@ -113,9 +116,9 @@ impl Fact for Digest {
         digests.chunks(PATHS_PER_COMMAND).map(probe).collect()
     }
 
-    /// A large file is hashed as it is written, and a second time would double the cost.
+    /// A large file is hashed before it is renamed, and a second time would double the cost.
     fn is_checked_by_write(predicted: &Option<Body>) -> bool {
-        predicted.as_ref().is_some_and(|body| body.size() > 64 * MAX_INLINE_BYTES)
+        predicted.as_ref().is_some_and(|body| body.size() > HUGE_BYTES)
     }
 
     fn differences(&self, predicted: &Option<Body>, found: &Option<Body>) -> Vec<Difference> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 
 use super::attributes::{adjust, describe};
-use super::contents::{MAX_INLINE_BYTES, Origin};
+use super::contents::{HUGE_BYTES, MAX_INLINE_BYTES, Origin};
 use super::edit::{announce, newborn, stage_beside};
 use super::{Attributes, Body, Digest, Entry, Inode, Kind, Located, read};
 use crate::error::Result;
@@ -179,16 +179,18 @@ fn send(host: &mut Host<'_>, path: &Path, replacement: Replacement, body: &Body)
     host.queue(Operation::Transfer(Transfer::Up(replacement.carrying(&replacement), Arc::new(produce))));
 }
 
-/// Writes `$_new`. Large content is hashed as it comes; if it cannot all be written, the hash is spoiled.
+/// Writes `$_new`, and holds what was written against the hash.
 fn fill(content: &Content) -> Script {
     let write = sh!(r#"{} >"$_new""#, content.source);
     let Some(checksum) = &content.body.checksum else { return write };
-    let hash = match is_streamed(&content.body) {
-        true => sh!(r#"{ tee "$_new" || echo; } | sha1sum"#),
-        false => sh!(r#"{ {}; } && sha1sum <"$_new""#, write),
+    // openssl is slow to start, but uses the processor's own SHA-1 where sha1sum may not.
+    let hash = match content.body.size() > HUGE_BYTES {
+        true => sh!(r#"{ openssl sha1 -r <"$_new" 2>/dev/null || sha1sum <"$_new"; }"#),
+        false => sh!(r#"sha1sum <"$_new""#),
     };
     let refuse = "the new file could not be written whole, so the old one is unchanged";
-    sh!(r#"[ "$({})" = {} ] || { echo {} >&2; exit 1; }"#, hash, format!("{checksum}  -"), refuse)
+    let is_whole = sh!(r#"_hash=$({ {}; } && {}) && [ "${_hash%% *}" = {} ]"#, write, hash, checksum);
+    sh!("{} || { echo {} >&2; exit 1; }", is_whole, refuse)
 }
 
 /// Gives `$_new` the owner, mode, ACL, extended attributes and label of the old file. BusyBox's cp cannot.
