@@ -64,11 +64,13 @@ fn a_certificate_is_adopted_and_its_key_stays_out() {
         "mkdir /srv/pki; cd /srv/pki; new='openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-384'
         $new -keyout own.key -out own.crt -days 90 -subj '/O=Example, Inc/CN=www' -addext nsComment=hello \
           -addext subjectAltName=DNS:www.example.com,IP:192.0.2.7 -addext keyUsage=digitalSignature,keyCertSign
+        $new -keyout plain.key -out plain.crt -subj /CN=plain
         $new -keyout leaf.key -out leaf.crt -subj /CN=leaf -CA own.crt -CAkey own.key; cat own.{crt,key} >both.pem";
     fleet.on(1, issue);
     assert!(adopt(&fleet, &["certificate", "/srv/pki/own.crt"]).contains("days_valid: 90"));
     let claims = "openssl x509 -in /srv/pki/own.crt -noout -subject -ext subjectAltName,nsComment | sort";
     assert_eq!(fleet.on(2, claims), fleet.on(1, claims));
+    assert!(adopt(&fleet, &["certificate", "/srv/pki/plain.crt"]).contains("names no key usage"));
     adopt(&fleet, &["certificate", "/srv/pki/leaf.crt"]);
     assert_eq!(fleet.on(2, "cat /srv/pki/leaf.crt"), fleet.on(1, "cat /srv/pki/leaf.crt"));
     fleet

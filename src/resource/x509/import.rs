@@ -64,7 +64,8 @@ pub fn import(host: &mut Host<'_>, path: &Path, key: Option<&Path>) -> Planned<I
     let access = fields! {"owner" => owner, "group" => group, "mode" => inode.octal_mode()};
     let (title, target) = (format!("Certificate {}", leaf.claims.subject), literal(&file.path.to_string_lossy()));
     let is_own = chain.len() == 1 && leaf.claims.subject.is_met_by(&leaf.issuer);
-    if let Some(key) = found_key.filter(|_| is_own) {
+    let lacks_usages = leaf.claims.extensions.is_ca() && leaf.claims.extensions.usages().is_empty();
+    if let Some(key) = found_key.filter(|_| is_own && !lacks_usages) {
         let mut arguments = fields! {"path" => target, "private_key" => literal(&key.to_string_lossy())};
         arguments.extend(recipe(&leaf.claims.key).into_iter().chain(subject(&leaf.claims.subject)));
         arguments.extend(extensions(&leaf.claims.extensions));
@@ -78,6 +79,9 @@ pub fn import(host: &mut Host<'_>, path: &Path, key: Option<&Path>) -> Planned<I
     let copy = fields! {"dest" => target}.into_iter().chain(access).chain(fields! {"content" => literal(text)});
     imported.task(&title, "copy", copy.collect());
     imported.note(match is_own {
+        true if lacks_usages => {
+            "It is a CA's and names no key usage, so a `certificate` task would issue it anew.".into()
+        }
         true => "Its key was not found; name it with --key.".into(),
         false => format!("It was issued by {}. To have it renewed, write a `certificate` task with `ca`.", leaf.issuer),
     });
